@@ -1,0 +1,16 @@
+//! The agents that tieline runs, each in a folder of its own behind the [`Agent`] trait.
+//!
+//! The hub opens a [`Session`] per live thread, sends it [`Command`]s and gets [`Event`]s. It never asks which
+//! agent it has: an agent states its [`Capabilities`]. Translation inside an agent is pure; a thin task does the I/O.
+
+mod agent;
+mod child;
+mod claude;
+mod session;
+
+pub use agent::{Agent, Capabilities, Context};
+pub use child::keep;
+pub use claude::Claude;
+pub use session::{
+    AskId, CallId, Command, Description, Event, Mark, McpServer, Open, Port, Prompt, Ready, Session, StartTurn, Task,
+};

@@ -1,0 +1,17 @@
+//! Where tieline keeps its files, what the user has set, and the environment that agents run in.
+//!
+//! [`Home`] has the paths, [`Config`] is `config.toml`, and [`Environment`] is one client's variables.
+
+mod client_settings;
+mod environment;
+mod file;
+mod home;
+mod settings;
+mod trust;
+
+pub use client_settings::{ClientSettings, Edit};
+pub use environment::{Environment, Program};
+pub use file::Error;
+pub use home::Home;
+pub use settings::{Config, Endpoint, Folder, Profile};
+pub use trust::{is_trusted, set_trusted};

@@ -1,0 +1,46 @@
+//! The vocabulary of tieline: the Codex app-server protocol's threads, turns and items, plus our own methods.
+//!
+//! Only the part that tieline acts on is typed. Everything else rides along untouched in [`Fields`] or in an
+//! [`Item`]'s raw JSON, so that a new Codex feature needs no tieline release. Nothing here does I/O.
+//! Start with [`Message`] for the wire and [`Thread`] for the model.
+
+mod delta;
+mod fields;
+mod ids;
+mod item;
+mod lines;
+pub mod methods;
+mod model;
+mod policy;
+mod rpc;
+mod settings;
+mod text;
+mod thread;
+mod turn;
+
+pub use delta::{Delta, Stream};
+pub use fields::{Fields, Json, to_json};
+pub use ids::{AgentId, ItemId, SessionId, ThreadId, TurnId};
+pub use item::{
+    ChangeKind, CommandAction, FileChange, Item, ItemBody, ItemKind, ItemStatus, MAX_OUTPUT_BYTES, ToolError,
+    ToolResult, UserInput,
+};
+pub use lines::{Line, LineCodec, MAX_MESSAGE_BYTES};
+pub use model::{EffortOption, Model};
+pub use policy::{Approval, Policy, Reviewer, Sandbox, SandboxMode};
+pub use rpc::{Error, Message, RequestId, encode_notification, encode_request, encode_response, parse_params};
+pub use settings::{CollaborationMode, Mode, ModeSettings, PermissionProfile, Settings, SettingsChange};
+pub use text::{head_and_tail, one_line};
+pub use thread::{ActiveFlag, GitInfo, ReadState, Source, Thread, ThreadFacts, ThreadStatus, UnreadPosition};
+pub use turn::{AccountKind, ErrorKind, ItemsView, TokenUsage, Tokens, Turn, TurnError, TurnFacts, TurnStatus};
+
+/// The version of Codex whose protocol tieline speaks, and reports to clients.
+pub const CODEX_VERSION: &str = "0.177.4";
+
+/// tieline's own version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The time in Unix milliseconds, the unit of the protocol's `…AtMs` fields.
+pub fn now_ms() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}

@@ -1,0 +1,67 @@
+use std::{path::PathBuf, sync::Arc};
+
+use futures_util::future::BoxFuture;
+use tieline_config::{Environment, Home};
+use tieline_protocol::{AgentId, Error, Fields, Json, Model, Settings, methods::LimitWindow};
+
+use crate::{Open, Session};
+
+/// The client that an agent works for.
+#[derive(Debug)]
+pub struct Context {
+    pub home: Home,
+    pub environment: Environment,
+    pub cwd: PathBuf,
+    /// `key=value` pairs, as given to `-c`.
+    pub overrides: Vec<String>,
+    /// tieline's own executable, which keepers and our MCP server run.
+    pub executable: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub struct Capabilities {
+    /// It speaks the app-server protocol itself. Requests reach it as they came, and it names and announces its turns.
+    pub native: bool,
+    /// It keeps no session, so each turn needs the whole handoff.
+    pub stateless: bool,
+    /// The `modelProvider` of its threads.
+    pub provider: String,
+    /// A cheap model for side turns.
+    pub side_model: Option<String>,
+    /// The file in which it looks for a project's instructions.
+    pub instructions_file: Option<&'static str>,
+    /// Each open session is a process, so only a few idle ones are kept.
+    pub process_per_session: bool,
+}
+
+pub trait Agent: Send + Sync {
+    fn id(&self) -> &AgentId;
+
+    fn capabilities(&self) -> &Capabilities;
+
+    /// Its rows of the model menu. An agent that is not installed has none.
+    fn models<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<Model>, Error>>;
+
+    /// Starts a session in the background. A failure arrives as its only event.
+    fn open(&self, open: Open) -> Session;
+
+    /// Whether a session that was opened with `from` can run a turn with `to`. If not, the hub opens another.
+    fn adapts(&self, _from: &Settings, _to: &Settings) -> bool {
+        true
+    }
+
+    /// Serves a request that needs no session.
+    fn call<'a>(
+        &'a self,
+        _context: &'a Arc<Context>,
+        method: &'a str,
+        _params: Fields,
+    ) -> BoxFuture<'a, Result<Json, Error>> {
+        Box::pin(async move { Err(Error::unsupported(method)) })
+    }
+
+    /// The account's usage limits, as the agent reports them.
+    fn limits<'a>(&'a self, _context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<LimitWindow>, Error>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+}

@@ -1,0 +1,125 @@
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::{Deserialize, Deserializer};
+use toml_edit::Item;
+
+use crate::{Environment, Error, Home, file};
+
+const TEMPLATE: &str = include_str!("config.toml");
+
+/// `config.toml` in the home. The file that [`Config::create`] writes explains each key.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub fallback_model: Option<String>,
+    pub keep_agent: bool,
+    #[serde(deserialize_with = "duration")]
+    pub agent_idle: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub hub_idle: Duration,
+    pub folders: BTreeMap<PathBuf, Folder>,
+    pub endpoints: BTreeMap<String, Endpoint>,
+    pub profiles: BTreeMap<String, Profile>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            model: None,
+            effort: None,
+            fallback_model: None,
+            keep_agent: false,
+            agent_idle: Duration::from_mins(10),
+            hub_idle: Duration::from_mins(10),
+            folders: BTreeMap::new(),
+            endpoints: BTreeMap::new(),
+            profiles: BTreeMap::new(),
+        }
+    }
+}
+
+/// Settings for a folder and all below it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Folder {
+    pub trusted: Option<bool>,
+    pub agents: Option<Vec<String>>,
+}
+
+/// A server that speaks the Responses API.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Endpoint {
+    pub base_url: String,
+    pub models: Option<Vec<String>>,
+    pub token_env: Option<String>,
+    #[serde(default)]
+    pub tools: bool,
+    pub context_window: Option<u64>,
+}
+
+/// Claude Code with another executable, provider or account.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    pub executable: Option<PathBuf>,
+    pub model: Option<String>,
+    pub description: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub env_file: Option<PathBuf>,
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    parsed.ok_or_else(|| serde::de::Error::custom(format!("`{text}` is not a duration such as \"90s\" or \"10m\"")))
+}
+
+impl Config {
+    pub fn load(home: &Home) -> Result<Self, Error> {
+        let config: Self = file::read(&home.config())?;
+        let names = config.endpoints.keys().chain(config.profiles.keys());
+        for name in names {
+            let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+            let twice = config.endpoints.contains_key(name) && config.profiles.contains_key(name);
+            if !plain || twice || ["claude", "codex"].contains(&name.as_str()) {
+                let rule = "use letters, digits, `-` and `_`, and a name that no other agent has";
+                return Err(Error::new(&home.config(), format_args!("`{name}` cannot name an agent; {rule}")));
+            }
+        }
+        Ok(config)
+    }
+
+    /// Writes the commented defaults, unless there is a file already.
+    pub fn create(home: &Home) -> std::io::Result<()> {
+        match std::fs::File::create_new(home.config()) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
+            file => std::io::Write::write_all(&mut file?, TEMPLATE.as_bytes()),
+        }
+    }
+
+    /// Sets a top-level key, or removes it.
+    pub fn save(home: &Home, key: &str, value: Option<&str>) -> Result<(), Error> {
+        file::edit(&home.config(), |document| file::set(document, &[key], value.map_or(Item::None, toml_edit::value)))
+    }
+
+    /// What the nearest entry at or above `cwd` that sets it has for one setting.
+    pub fn for_folder<'a, T>(
+        &'a self,
+        environment: &Environment,
+        cwd: &Path,
+        setting: impl Fn(&'a Folder) -> Option<T>,
+    ) -> Option<T> {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let entries = self.folders.iter().map(|(path, folder)| (real(&environment.expand_home(path)), folder));
+        let above = entries.filter(|(path, _)| real(cwd).starts_with(path));
+        let values = above.filter_map(|(path, folder)| Some((path.components().count(), setting(folder)?)));
+        values.max_by_key(|(depth, _)| *depth).map(|(_, value)| value)
+    }
+}

@@ -1,0 +1,32 @@
+//! Parameters and responses of the methods that both the hub and tieline's own fronts use.
+
+mod history;
+mod hub;
+mod tools;
+mod usage;
+
+pub use history::*;
+pub use hub::*;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+pub use tools::*;
+pub use usage::*;
+
+/// Ties a method's parameters to its name and its response.
+pub trait Method: Serialize + DeserializeOwned {
+    const NAME: &'static str;
+    type Response: Serialize + DeserializeOwned;
+}
+
+macro_rules! method {
+    ($name:literal: $params:ty => $response:ty) => {
+        impl $crate::methods::Method for $params {
+            const NAME: &'static str = $name;
+            type Response = $response;
+        }
+    };
+}
+use method;
+
+/// The response `{}`.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Empty {}

@@ -1,0 +1,169 @@
+use std::{fmt::Display, ops::AddAssign};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{AgentId, Item, TurnId};
+
+/// `started_at` and `completed_at` are Unix seconds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Turn {
+    pub id: TurnId,
+    pub root_turn_id: Option<TurnId>,
+    pub items: Vec<Item>,
+    pub items_view: ItemsView,
+    pub status: TurnStatus,
+    pub error: Option<TurnError>,
+    pub started_at: Option<i64>,
+    pub completed_at: Option<i64>,
+    pub duration_ms: Option<i64>,
+    pub tieline: TurnFacts,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+impl Turn {
+    /// A turn in progress. The hub fills in the times and the facts.
+    pub fn new(id: TurnId) -> Self {
+        Self { root_turn_id: Some(id.clone()), id, ..Self::default() }
+    }
+
+    /// A turn that has ended.
+    pub fn ended(id: TurnId, status: TurnStatus, error: Option<TurnError>) -> Self {
+        Self { status, error, ..Self::new(id) }
+    }
+}
+
+/// What tieline adds to a turn: who ran it, and who paid.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TurnFacts {
+    pub agent: AgentId,
+    pub model: String,
+    pub account: AccountKind,
+    pub tokens: Tokens,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AccountKind {
+    Subscription,
+    ApiKey,
+    CloudProvider,
+    Endpoint,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ItemsView {
+    #[default]
+    NotLoaded,
+    /// The first user message and the last agent message.
+    Summary,
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TurnStatus {
+    #[default]
+    InProgress,
+    Completed,
+    Interrupted,
+    #[serde(other)]
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TurnError {
+    /// The cause and the remedy. Clients show little else.
+    pub message: String,
+    pub codex_error_info: Option<Value>,
+    pub additional_details: Option<String>,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+/// The error codes that tieline itself reports. Those that make a client offer a ChatGPT plan are left out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum ErrorKind {
+    ContextWindowExceeded,
+    RateLimitExceeded,
+    ServerOverloaded,
+    ModelNotFound,
+    BadRequest,
+    InternalServerError,
+    HttpConnectionFailed { http_status_code: Option<u16> },
+    ResponseStreamDisconnected { http_status_code: Option<u16> },
+    Other,
+}
+
+impl TurnError {
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        let codex_error_info = serde_json::to_value(kind).ok();
+        Self { message: message.to_string(), codex_error_info, additional_details: None, rest: Map::new() }
+    }
+
+    pub fn other(message: impl Display) -> Self {
+        Self::new(ErrorKind::Other, message)
+    }
+
+    /// Whether the account can make no more requests for now.
+    pub fn is_usage_limit(&self) -> bool {
+        let code = self.codex_error_info.as_ref().and_then(Value::as_str);
+        code.is_some_and(|code| code.ends_with("LimitExceeded"))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TokenUsage {
+    pub total: Tokens,
+    /// The main agent's latest request. Over the window, it is the context gauge.
+    pub last: Tokens,
+    pub model_context_window: Option<u64>,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+/// `input_tokens` includes the cached ones, and `output_tokens` the reasoning ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Tokens {
+    pub total_tokens: u64,
+    pub input_tokens: u64,
+    pub cached_input_tokens: u64,
+    pub cache_write_input_tokens: u64,
+    pub output_tokens: u64,
+    pub reasoning_output_tokens: u64,
+}
+
+impl Tokens {
+    fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
+        Self {
+            total_tokens: operation(self.total_tokens, other.total_tokens),
+            input_tokens: operation(self.input_tokens, other.input_tokens),
+            cached_input_tokens: operation(self.cached_input_tokens, other.cached_input_tokens),
+            cache_write_input_tokens: operation(self.cache_write_input_tokens, other.cache_write_input_tokens),
+            output_tokens: operation(self.output_tokens, other.output_tokens),
+            reasoning_output_tokens: operation(self.reasoning_output_tokens, other.reasoning_output_tokens),
+        }
+    }
+
+    /// What a running total has grown by since `earlier`.
+    #[must_use]
+    pub fn since(self, earlier: Self) -> Self {
+        self.combine(earlier, u64::saturating_sub)
+    }
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        *self = self.combine(other, u64::saturating_add);
+    }
+}
