@@ -1,0 +1,32 @@
+//! Where `cargo xtask fetch` leaves the pinned programs and their schema.
+
+use std::path::{Path, PathBuf};
+
+pub const CLAUDE_VERSION: &str = "2.1.358";
+pub const CODEX_VERSION: &str = "0.177.4";
+
+/// The root of the checkout.
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("testkit is a folder of the workspace")
+}
+
+pub fn folder() -> PathBuf {
+    workspace().join("target/tools")
+}
+
+pub fn claude() -> PathBuf {
+    fetched("bin/claude")
+}
+
+pub fn codex() -> PathBuf {
+    fetched("bin/codex")
+}
+
+pub(crate) fn schema() -> PathBuf {
+    fetched("schema/codex_app_server_protocol.schemas.json")
+}
+
+fn fetched(name: &str) -> PathBuf {
+    let path = folder().join(name);
+    path.canonicalize().unwrap_or_else(|_| panic!("{} is missing: run `cargo xtask fetch`", path.display()))
+}
