@@ -1,1 +1,83 @@
-fn main() {}
+//! The project's only task runner: `cargo xtask --help`.
+
+mod bench;
+mod demo;
+mod fetch;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install what the tests need: the pinned claude and codex, Codex's schema, the sandbox's tools and nextest
+    Fetch,
+    /// Check formatting and lints; run it before a commit
+    Check,
+    /// Fetch, check, and run every test
+    Test {
+        /// Passed on to `cargo nextest run`, such as part of a test's name
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+    /// Try tieline with the real claude on a scripted model, in a scratch project; needs no account
+    Demo,
+    /// Measure a release build against the speed targets, and fail if one is missed
+    Bench {
+        /// The rows to measure [default: all]
+        rows: Vec<bench::Family>,
+    },
+    /// The part of `bench` that runs optimized
+    #[command(hide = true)]
+    Measure { rows: Vec<bench::Family> },
+    /// The benchmark's stand-in for claude
+    #[command(hide = true)]
+    ReplayClaude {
+        #[arg(last = true)]
+        args: Vec<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    let sh = Shell::new()?;
+    sh.change_dir(testkit::pinned::workspace());
+    match Task::parse() {
+        Task::Fetch => fetch::everything(&sh),
+        Task::Check => check(&sh),
+        Task::Test { args } => {
+            fetch::everything(&sh)?;
+            check(&sh)?;
+            Ok(cmd!(sh, "cargo nextest run --workspace {args...}").run()?)
+        }
+        Task::Demo => {
+            fetch::agents(&sh)?;
+            cmd!(sh, "cargo build --package tieline").run()?;
+            block_on(demo::run())
+        }
+        Task::Bench { .. } => {
+            fetch::agents(&sh)?;
+            // Two builds, so that the rig's features do not leak into the binary that is measured.
+            cmd!(sh, "cargo build --release --package tieline").run()?;
+            let rows = std::env::args().skip(2);
+            Ok(cmd!(sh, "cargo run --release --package xtask -- measure {rows...}").run()?)
+        }
+        Task::Measure { rows } => block_on(bench::run(&rows)),
+        Task::ReplayClaude { args } => bench::replay_claude(&args),
+    }
+}
+
+fn check(sh: &Shell) -> Result<()> {
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    Ok(cmd!(sh, "cargo clippy --workspace --all-targets -- --deny warnings").run()?)
+}
+
+/// Ctrl-C drops the task rather than the process, so that its worlds end their hubs and delete their files.
+fn block_on(task: impl Future<Output = Result<()>>) -> Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        tokio::select! {
+            done = task => done,
+            _ = tokio::signal::ctrl_c() => anyhow::bail!("interrupted"),
+        }
+    })
+}

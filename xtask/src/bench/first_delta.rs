@@ -1,0 +1,84 @@
+//! From sending a prompt to reading the first delta of its answer, with the real agents on a scripted API. Each run
+//! starts a new agent and pauses before each prompt, as a person does to type, so neither side is timed starting up.
+
+use std::time::Duration;
+
+use testkit::{CODEX_MODEL, Claude, Thread, World, say};
+
+use super::{
+    sampling::{interleaved, median, timed},
+    server::{Server, quiet, start_thread},
+    table::{Pair, Row, Target},
+};
+
+const RUNS: usize = 11;
+const FOLLOW_UPS: usize = 7;
+const PROMPT: &str = "Greet me.";
+const ANSWER: &str = "Hello.";
+
+pub async fn measure() -> Vec<Row> {
+    let (tieline, direct) = (Server::tieline().await, Server::codex().await);
+    for api in [&tieline.world, &direct.world].into_iter().flat_map(|world| [&world.anthropic, &world.openai]) {
+        api.always("", say(ANSWER));
+    }
+    let claude =
+        interleaved(RUNS, async || served(&tieline, "sonnet").await, async || claude_alone(&direct.world).await).await;
+    let codex =
+        interleaved(RUNS, async || served(&tieline, CODEX_MODEL).await, async || served(&direct, CODEX_MODEL).await)
+            .await;
+    rows("Claude", "claude", claude).chain(rows("Codex", "codex", codex)).collect()
+}
+
+fn rows(vendor: &str, peer: &'static str, figures: [Pair; 2]) -> impl Iterator<Item = Row> {
+    ["first turn", "follow-up"].into_iter().zip(figures).map(move |(turn, figures)| {
+        Row::new(format!("First delta, {vendor}, {turn}"), peer, figures, "ms", Target::AtMostPlus(1.1, 2.0))
+    })
+}
+
+async fn served(server: &Server, model: &str) -> [f64; 2] {
+    let client = server.connect().await;
+    let thread = start_thread(&client, model).await;
+    let times = converse(async || time_turn(&thread).await).await;
+    server.shut_down(&client).await;
+    times
+}
+
+async fn time_turn(thread: &Thread) -> f64 {
+    let (time, turn) = timed(async {
+        let turn = thread.start_turn(PROMPT).await;
+        turn.next("item/agentMessage/delta").await;
+        turn
+    })
+    .await;
+    assert_eq!(turn.completed().await.answer(), ANSWER);
+    time
+}
+
+async fn claude_alone(world: &World) -> [f64; 2] {
+    let mut claude = Claude::start(world, &["--model", "sonnet"]).await;
+    let times = converse(async || {
+        let (time, _) = timed(async {
+            claude.prompt(PROMPT).await;
+            claude.until("its first delta", |message| message["event"]["type"] == "content_block_delta").await
+        })
+        .await;
+        assert_eq!(claude.result().await["result"], ANSWER);
+        time
+    })
+    .await;
+    drop(claude);
+    quiet(world).await;
+    times
+}
+
+/// The time of the first turn, and the median of the follow-ups.
+async fn converse(mut turn: impl AsyncFnMut() -> f64) -> [f64; 2] {
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    let first = turn().await;
+    let mut follow_ups = Vec::new();
+    for _ in 0..FOLLOW_UPS {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        follow_ups.push(turn().await);
+    }
+    [first, median(follow_ups)]
+}

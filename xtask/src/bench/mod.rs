@@ -1,0 +1,53 @@
+//! The speed targets, measured from outside, with tieline and its peer taking turns in the same run.
+
+mod first_delta;
+mod history;
+mod memory;
+mod replay;
+mod sampling;
+mod server;
+mod start;
+mod stream;
+mod table;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+pub use replay::replay_claude;
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Family {
+    /// From starting the server to the answer of `initialize`
+    Start,
+    /// Idle memory
+    Memory,
+    /// One long reply in a Claude thread
+    Stream,
+    /// One long reply in a Codex thread
+    CodexStream,
+    /// From `turn/start` to the first delta
+    FirstDelta,
+    /// The first page of `thread/list`
+    List,
+    /// Opening a long thread
+    Open,
+}
+
+pub async fn run(families: &[Family]) -> Result<()> {
+    let mut rows = Vec::new();
+    for family in if families.is_empty() { Family::value_variants() } else { families } {
+        eprintln!("measuring {family:?}");
+        rows.extend(match family {
+            Family::Start => start::measure().await,
+            Family::Memory => memory::measure().await,
+            Family::Stream => stream::measure_claude().await,
+            Family::CodexStream => stream::measure_codex().await,
+            Family::FirstDelta => first_delta::measure().await,
+            Family::List => history::measure_list().await,
+            Family::Open => history::measure_open().await,
+        });
+    }
+    println!("{}", table::render(&rows));
+    let missed = rows.iter().filter(|row| !row.is_met()).count();
+    ensure!(missed == 0, "{missed} of {} targets missed", rows.len());
+    Ok(())
+}

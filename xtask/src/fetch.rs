@@ -1,0 +1,75 @@
+//! Installs what the tests need. Each step does nothing when it has been done.
+
+use std::{
+    env::consts::{ARCH, OS},
+    os::unix::fs::symlink,
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use testkit::pinned::{self, CLAUDE_VERSION, CODEX_VERSION};
+use xshell::{Shell, cmd};
+
+pub fn everything(sh: &Shell) -> Result<()> {
+    agents(sh)?;
+    sandbox_tools(sh)?;
+    if which::which("cargo-nextest").is_err() {
+        cmd!(sh, "cargo install --locked cargo-nextest").run()?;
+    }
+    Ok(())
+}
+
+/// The pinned `claude` and `codex`, and the schema which that `codex` writes.
+pub fn agents(sh: &Shell) -> Result<()> {
+    let tools = pinned::folder();
+    let packages = [format!("@anthropic-ai/claude-code@{CLAUDE_VERSION}"), format!("@openai/codex@{CODEX_VERSION}")];
+    // The links are absolute, so a checkout that has moved needs new ones.
+    let (stamp, installed) = (tools.join("installed"), format!("{} in {}\n", packages.join(" "), tools.display()));
+    if sh.read_file(&stamp).is_ok_and(|stamp| stamp == installed) {
+        return Ok(());
+    }
+    ensure!(which::which("npm").is_ok(), "npm is missing: install Node.js, which brings it");
+    sh.create_dir(tools.join("bin"))?;
+    let options = ["--ignore-scripts", "--save-exact", "--no-package-lock", "--no-audit", "--no-fund"];
+    cmd!(sh, "npm install --prefix {tools} {options...} {packages...}").run()?;
+
+    // The packages' own commands are launchers. The native programs are in one package per platform.
+    let (os, target) = if OS == "macos" { ("darwin", "apple-darwin") } else { ("linux", "unknown-linux-musl") };
+    let cpu = if ARCH == "aarch64" { "arm64" } else { "x64" };
+    for (name, native) in [
+        ("claude", format!("@anthropic-ai/claude-code-{os}-{cpu}/claude")),
+        ("codex", format!("@openai/codex-{os}-{cpu}/vendor/{ARCH}-{target}/bin/codex")),
+    ] {
+        let (native, link) = (tools.join("node_modules").join(native), tools.join("bin").join(name));
+        ensure!(native.exists(), "npm did not install {}: are optional dependencies turned off?", native.display());
+        std::fs::remove_file(&link).ok();
+        symlink(native, link)?;
+    }
+
+    let home = tempfile::tempdir_in(&tools)?;
+    let generated = Command::new(pinned::codex())
+        .args(["app-server", "generate-json-schema", "--experimental", "--out"])
+        .arg(tools.join("schema"))
+        .env_clear()
+        .envs([("HOME", home.path()), ("CODEX_HOME", home.path())])
+        .status()?;
+    ensure!(generated.success(), "codex could not write its schema");
+    Ok(sh.write_file(stamp, installed)?)
+}
+
+/// Claude Code's sandbox needs these on Linux. macOS has its own.
+fn sandbox_tools(sh: &Shell) -> Result<()> {
+    let needed = [("bwrap", "bubblewrap"), ("socat", "socat")].into_iter();
+    let missing = &Vec::from_iter(needed.filter(|(tool, _)| which::which(tool).is_err()).map(|(_, package)| package));
+    if OS != "linux" || missing.is_empty() {
+        return Ok(());
+    }
+    let as_root: &[&str] = if rustix::process::geteuid().is_root() { &[] } else { &["sudo", "--non-interactive"] };
+    let apt = |args: &[&str]| cmd!(sh, "env DEBIAN_FRONTEND=noninteractive {as_root...} apt-get {args...}").run();
+    apt(&["update"]).and_then(|()| apt(&[&["install", "--yes"], &missing[..]].concat())).with_context(|| {
+        format!(
+            "the sandbox tests need {}: install with your package manager, then run this again",
+            missing.join(" and ")
+        )
+    })
+}
