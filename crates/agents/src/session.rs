@@ -249,6 +249,8 @@ pub struct Ready {
     pub session: Option<SessionId>,
     /// The position of the mark that it resumed at.
     pub resumed_at: Option<i64>,
+    /// The same place in `session`, if that is a fork which outlives this process even with no turn added.
+    pub anchor: Option<String>,
     pub context_window: Option<u64>,
     pub account: AccountKind,
     /// A native agent's answer to starting, resuming or forking its thread.

@@ -43,6 +43,9 @@ pub struct TurnFacts {
     pub model: String,
     pub account: AccountKind,
     pub tokens: Tokens,
+    /// The model that began the turn and hit a usage limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_over_from: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,0 +1,24 @@
+//! tieline's history, in one SQLite file that only the hub opens.
+//!
+//! [`Store::write`] takes a list of [`Write`]s to the one writer thread, which commits in groups.
+//! [`Store::read`] lends a [`Reader`] on another thread. Reads come in pages that are bounded in bytes.
+
+mod chunks;
+mod columns;
+mod error;
+mod history;
+mod list;
+mod open;
+mod reader;
+mod record;
+mod store;
+mod write;
+
+pub use error::Error;
+pub use history::StoredItem;
+pub use reader::{Reader, Spending, StoredMark};
+pub use record::{Record, State};
+pub use store::Store;
+pub use write::Write;
+
+type Result<T> = std::result::Result<T, Error>;

@@ -1,7 +1,9 @@
 //! History in the forms that other programs and models read.
 //!
-//! [`Handoff`] is a thread's past, cut to a budget, for a model whose own session lacks it.
+//! A [`Handoff`] is a thread's past, cut to a budget, for a model whose own session lacks it. [`HandoffBuilder`] makes one.
 
 mod handoff;
+mod retell;
 
-pub use handoff::{Handoff, Passage, Role};
+pub use handoff::{Handoff, HandoffBuilder, Passage, READ_TOOL, Role};
+pub use retell::{Detail, retell};

@@ -1,0 +1,98 @@
+-- `thread` is the protocol's object and `state` is the rest of the record. The other columns serve lists.
+CREATE TABLE threads (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    listed INTEGER NOT NULL,
+    temporary INTEGER NOT NULL,
+    archived INTEGER NOT NULL,
+    copied INTEGER NOT NULL,
+    created_ms INTEGER NOT NULL,
+    updated_ms INTEGER NOT NULL,
+    recency_ms INTEGER NOT NULL,
+    cwd TEXT NOT NULL,
+    source TEXT NOT NULL,
+    provider TEXT NOT NULL,
+    section TEXT,
+    project TEXT,
+    parent TEXT,
+    name TEXT,
+    searchable TEXT NOT NULL,
+    read_state TEXT NOT NULL,
+    thread TEXT NOT NULL,
+    state TEXT NOT NULL
+) STRICT;
+
+-- The common filters are in each index, so that a page of few matches reads no other row.
+CREATE INDEX threads_by_created_ms ON threads (archived, created_ms, id, cwd, source, provider, section) WHERE listed;
+CREATE INDEX threads_by_updated_ms ON threads (archived, updated_ms, id, cwd, source, provider, section) WHERE listed;
+CREATE INDEX threads_by_recency_ms ON threads (archived, recency_ms, id, cwd, source, provider, section) WHERE listed;
+CREATE INDEX threads_by_parent ON threads (parent) WHERE parent IS NOT NULL;
+CREATE INDEX threads_temporary ON threads (key) WHERE temporary;
+CREATE INDEX threads_unlisted ON threads (updated_ms) WHERE NOT listed;
+
+-- A thread's turns and items take their positions from one counter.
+CREATE TABLE turns (
+    thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    running INTEGER NOT NULL,
+    turn TEXT NOT NULL,
+    -- Messages that were accepted for the turn and are not yet its items.
+    waiting TEXT NOT NULL,
+    PRIMARY KEY (thread, position),
+    UNIQUE (thread, id)
+) STRICT;
+CREATE INDEX turns_running ON turns (thread) WHERE running;
+
+CREATE TABLE items (
+    key INTEGER PRIMARY KEY,
+    thread INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    kind INTEGER NOT NULL,
+    started_ms INTEGER,
+    completed_ms INTEGER,
+    -- How many chunks it has, and how many of those `item` already holds.
+    chunks INTEGER NOT NULL DEFAULT 0,
+    chunks_merged INTEGER NOT NULL DEFAULT 0,
+    item TEXT NOT NULL,
+    UNIQUE (thread, turn, id),
+    FOREIGN KEY (thread, turn) REFERENCES turns ON DELETE CASCADE
+) STRICT;
+CREATE INDEX items_in_order ON items (thread, turn, position, kind);
+
+-- Streamed text, appended as it comes. It goes once the item is whole, unless the item cannot carry all of it.
+CREATE TABLE chunks (
+    item INTEGER NOT NULL REFERENCES items ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    stream TEXT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (item, number)
+) STRICT;
+
+-- `session`, cut at `anchor`, holds all that the thread shows up to `position`.
+CREATE TABLE marks (
+    thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    agent TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    session TEXT NOT NULL,
+    anchor TEXT NOT NULL,
+    PRIMARY KEY (thread, agent, position)
+) STRICT, WITHOUT ROWID;
+
+-- Which thread each native session is behind. A row outlives its thread, so that a deleted one is not found again.
+CREATE TABLE sessions (id TEXT PRIMARY KEY, thread TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+-- Apart from the turns, because a fork spends nothing and a rewind refunds nothing.
+CREATE TABLE usage (
+    turn TEXT NOT NULL,
+    model TEXT NOT NULL,
+    at_ms INTEGER NOT NULL,
+    cwd TEXT NOT NULL,
+    facts TEXT NOT NULL,
+    PRIMARY KEY (turn, model)
+) STRICT, WITHOUT ROWID;
+
+-- Small facts about the home as a whole.
+CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;

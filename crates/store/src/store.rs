@@ -1,0 +1,91 @@
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError, mpsc},
+};
+
+use rusqlite::Connection;
+use tieline_protocol::ThreadId;
+use tokio::sync::oneshot;
+
+use crate::{Error, Reader, Result, Write, open};
+
+/// Keeps one transaction short when many threads write at once.
+const MAX_GROUP: usize = 64;
+const MAX_IDLE_READERS: usize = 3;
+
+#[derive(Clone)]
+pub struct Store {
+    batches: mpsc::Sender<Batch>,
+    readers: Arc<Readers>,
+}
+
+struct Readers {
+    path: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+}
+
+struct Batch {
+    thread: ThreadId,
+    writes: Arc<[Write]>,
+    done: oneshot::Sender<Result<()>>,
+}
+
+impl Store {
+    /// Opens or makes the store. Turns that were running when it was last open now read as interrupted.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut connection = open::writing(path)?;
+        let (batches, queue) = mpsc::channel();
+        let writer = std::thread::Builder::new().name("store".to_owned()).spawn(move || {
+            while let Ok(first) = queue.recv() {
+                commit_group(&mut connection, std::iter::once(first).chain(queue.try_iter().take(MAX_GROUP)).collect());
+            }
+        });
+        writer.map_err(|error| Error::Failed(error.to_string()))?;
+        Ok(Self { batches, readers: Arc::new(Readers { path: path.to_owned(), idle: Mutex::default() }) })
+    }
+
+    /// Queues changes to one thread, which are made all or not at all, in the order of the calls.
+    /// Once the future is done, they survive a crash of this process.
+    pub fn write(&self, thread: &ThreadId, writes: Arc<[Write]>) -> impl Future<Output = Result<()>> + use<> {
+        let (done, committed) = oneshot::channel();
+        self.batches.send(Batch { thread: thread.clone(), writes, done }).ok();
+        async { committed.await.unwrap_or_else(|_| Err(Error::Failed("its writer has stopped".to_owned()))) }
+    }
+
+    /// Runs `query` on one snapshot, off the runtime.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(Reader<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let readers = self.readers.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            let idle = || readers.idle.lock().unwrap_or_else(PoisonError::into_inner);
+            let spare = idle().pop();
+            let mut connection = spare.map_or_else(|| open::reading(&readers.path), Ok)?;
+            let result = query(Reader(&*connection.transaction()?));
+            let mut idle = idle();
+            if idle.len() < MAX_IDLE_READERS {
+                idle.push(connection);
+            }
+            result
+        });
+        task.await.map_err(|error| Error::Failed(error.to_string()))?
+    }
+}
+
+fn commit_group(connection: &mut Connection, group: Vec<Batch>) {
+    let mut commit = |batches: &[Batch]| -> Result<()> {
+        let transaction = connection.transaction()?;
+        for batch in batches {
+            batch.writes.iter().try_for_each(|write| write.apply(&transaction, &batch.thread))?;
+        }
+        Ok(transaction.commit()?)
+    };
+    let together = commit(&group);
+    let alone = group.len() == 1;
+    for batch in group {
+        // One batch's failure is not the others'.
+        let result = if together.is_ok() || alone { together.clone() } else { commit(std::slice::from_ref(&batch)) };
+        batch.done.send(result).ok();
+    }
+}
