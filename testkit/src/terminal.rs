@@ -1,6 +1,6 @@
 //! A program in a pseudo-terminal, seen as a person sees it.
 
-use std::{num::NonZeroU16, process::ExitStatus, sync::Arc};
+use std::{num::NonZeroU16, process::ExitStatus, sync::Arc, time::Duration};
 
 use pty_process::{OwnedWritePty, Size};
 use tokio::{
@@ -101,6 +101,24 @@ impl Terminal {
         self.type_text(&format!("\x1b[200~{line}\x1b[201~")).await;
         self.wait_for_text(line).await;
         self.press(Key::Enter).await;
+    }
+
+    /// Waits for a dialog that shows `text`, and presses `key` until it goes: the Codex terminal UI drops a key that
+    /// comes just as a dialog opens. `text` must be in this dialog only, not in the next one or in the transcript.
+    pub async fn answer(&self, text: &str, key: Key) {
+        self.wait_for_text(text).await;
+        let keep_pressing = async {
+            loop {
+                self.press(key).await;
+                tokio::time::sleep(Duration::from_secs(2)).await;
+            }
+        };
+        let what = format!("the end of the dialog with {text:?}");
+        tokio::select! {
+            biased;
+            () = self.wait_until(&what, |screen| !screen.contains(text)) => {}
+            () = keep_pressing => {}
+        }
     }
 
     pub async fn wait_for_text(&self, text: &str) {

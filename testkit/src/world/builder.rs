@@ -165,6 +165,10 @@ fn environment(world: &World, path: &OsStr, temporary: &Path) -> BTreeMap<String
         ("ANTHROPIC_API_KEY", "sk-ant-scripted".as_ref()),
         ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".as_ref()),
         ("DISABLE_AUTOUPDATER", "1".as_ref()),
+        // The Codex terminal UI fetches tips from GitHub even with its update check off. The scripted API refuses to
+        // be a proxy, so HTTPS fails there and nothing leaves loopback.
+        ("HTTPS_PROXY", world.anthropic.url.as_ref()),
+        ("NO_PROXY", "127.0.0.1,localhost".as_ref()),
         // A scripted error should reach the test at once, not after minutes of backing off.
         ("CLAUDE_CODE_MAX_RETRIES", "0".as_ref()),
     ];

@@ -11,8 +11,7 @@ async fn the_codex_terminal_ui_can_be_driven_through_an_approval() {
 
     terminal.wait_for_text(CODEX_MODEL).await;
     terminal.submit("make a file").await;
-    terminal.wait_for_text("Yes, proceed").await;
-    terminal.press(Key::Enter).await;
+    terminal.answer("run the following command?", Key::Enter).await;
     terminal.wait_for_text("The file is there.").await;
     terminal.wait_for_text("Making a file").await;
     terminal.wait_until("the turn's end", |screen| !screen.contains("to interrupt")).await;

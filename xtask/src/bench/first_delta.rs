@@ -31,7 +31,7 @@ pub async fn measure() -> Vec<Row> {
 
 fn rows(vendor: &str, peer: &'static str, figures: [Pair; 2]) -> impl Iterator<Item = Row> {
     ["first turn", "follow-up"].into_iter().zip(figures).map(move |(turn, figures)| {
-        Row::new(format!("First delta, {vendor}, {turn}"), peer, figures, "ms", Target::AtMostPlus(1.1, 2.0))
+        Row::new(format!("First delta, {vendor}, {turn}"), peer, figures, "ms", Target::Within(1.1, 2.0))
     })
 }
 

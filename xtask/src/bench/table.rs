@@ -14,7 +14,7 @@ pub struct Pair {
 pub enum Target {
     AtMost(f64),
     /// With an allowance on top, in the row's unit.
-    AtMostPlus(f64, f64),
+    Within(f64, f64),
     AtLeast(f64),
 }
 
@@ -35,7 +35,7 @@ impl Row {
         let Pair { ours, peer } = self.figures;
         match self.target {
             Target::AtMost(factor) => ours <= factor * peer,
-            Target::AtMostPlus(factor, allowance) => ours <= factor * peer + allowance,
+            Target::Within(factor, allowance) => ours <= factor * peer + allowance,
             Target::AtLeast(factor) => ours >= factor * peer,
         }
     }
@@ -45,7 +45,7 @@ impl Row {
         let shown = |figure: f64| format!("{figure:.*} {unit}", if figure < 100.0 { 2 } else { 0 });
         let target = match target {
             Target::AtMost(factor) => format!("≤ {factor}×"),
-            Target::AtMostPlus(factor, allowance) => format!("≤ {factor}× + {allowance} {unit}"),
+            Target::Within(factor, allowance) => format!("≤ {factor}× + {allowance} {unit}"),
             Target::AtLeast(factor) => format!("≥ {factor}×"),
         };
         let (peer, ratio) =
