@@ -9,7 +9,7 @@ mod claude;
 mod session;
 
 pub use agent::{Agent, Capabilities, Context};
-pub use child::keep;
+pub use child::{Child, LineReader, LineWriter, Pipes, keep};
 pub use claude::Claude;
 pub use session::{
     AskId, CallId, Command, Description, Event, Mark, McpServer, Open, Port, Prompt, Ready, Session, StartTurn, Task,
