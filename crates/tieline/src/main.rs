@@ -1,1 +1,77 @@
-fn main() {}
+//! The `tieline` command: one module per front. A front adapts one kind of client to the hub, and holds no rules.
+
+mod app_server;
+mod cli;
+mod mcp;
+mod output;
+mod overrides;
+mod tui;
+
+use std::{io, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use crate::overrides::Overrides;
+
+/// Claude Code, Codex and Responses endpoints as one set of threads, in any client.
+#[derive(Parser)]
+#[command(name = "tieline", version, max_term_width = 100)]
+struct Cli {
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Tui(tui::Args),
+    AppServer(Box<app_server::Args>),
+    Threads(cli::threads::Args),
+    Usage(cli::usage::Args),
+    Trust(cli::trust::Args),
+    Mcp(mcp::Args),
+    Hub(cli::hub::Args),
+}
+
+fn main() -> ExitCode {
+    // One keeper runs per agent, so it builds no parser and no runtime.
+    if std::env::args_os().nth(1).is_some_and(|first| first == "keeper") {
+        return tieline_agents::keep(std::env::args_os().skip(2).skip_while(|arg| arg == "--").collect());
+    }
+    let Cli { overrides, command } = Cli::parse();
+    let overrides = overrides.into_pairs();
+    let done = |()| ExitCode::SUCCESS;
+    let outcome = match command {
+        Command::Tui(args) => tui::run(args, overrides),
+        Command::AppServer(args) => app_server::run(*args, overrides).map(done),
+        Command::Threads(args) => block_on(cli::threads::run(args, overrides)).map(done),
+        Command::Usage(args) => block_on(cli::usage::run(args, overrides)).map(done),
+        Command::Trust(args) => cli::trust::run(args).map(done),
+        Command::Mcp(args) => block_on(mcp::run(args, overrides)).map(done),
+        Command::Hub(args) => cli::hub::run(args).map(done),
+    };
+    outcome.unwrap_or_else(|error| match error.downcast::<clap::Error>() {
+        Ok(usage) => usage.exit(),
+        // Whoever reads our output, such as `head`, has all that it wants.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::report(&error);
+            ExitCode::FAILURE
+        }
+    })
+}
+
+/// Runs a front on this thread alone.
+fn block_on<T>(front: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(front);
+    // A read of stdin cannot be cancelled, and would hold up an ordinary shutdown.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// A mistake on the command line that the parser cannot see. It exits with status 2, like those that it can.
+fn usage_error(message: &str) -> anyhow::Error {
+    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{message}\n")).into()
+}

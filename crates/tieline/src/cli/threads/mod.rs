@@ -1,0 +1,23 @@
+mod list;
+mod show;
+
+/// Read the history
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    List(list::Args),
+    Show(show::Args),
+}
+
+pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
+    let client = super::connect(overrides).await?;
+    match args.command {
+        Command::List(args) => list::run(args, &client).await,
+        Command::Show(args) => show::run(args, &client).await,
+    }
+}

@@ -1,0 +1,34 @@
+use std::{
+    io::{self, IsTerminal, Write},
+    path::Path,
+};
+
+use tieline_config::{Config, Environment, Home, is_trusted, set_trusted};
+
+use crate::output;
+
+/// Asks whether to trust a folder, if a person is there and has not said yet.
+pub fn offer(home: &Home, environment: &Environment, folder: &Path) -> anyhow::Result<()> {
+    let config = Config::load(home)?;
+    let answered = config.for_folder(environment, folder, |entry| entry.trusted).is_some();
+    // An answer covers all below the folder, so one given in passing must not be for every project at once.
+    let too_wide = environment.user_home().canonicalize().is_ok_and(|user_home| user_home.starts_with(folder));
+    let attended = io::stdin().is_terminal() && io::stderr().is_terminal();
+    if !attended || answered || too_wide || is_trusted(&config, environment, folder) {
+        return Ok(());
+    }
+    output::note(format_args!(
+        "{} may have its own hooks, MCP servers and agent settings, which can run programs.\n\
+         They apply only if you trust the folder. Agents work either way, and `tieline trust` changes the answer.",
+        folder.display()
+    ));
+    loop {
+        write!(io::stderr(), "Trust this folder? [y/N] ")?;
+        let Some(answer) = io::stdin().lines().next().transpose()? else { return Ok(()) };
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => return Ok(set_trusted(home, folder, true)?),
+            "" | "n" | "no" => return Ok(set_trusted(home, folder, false)?),
+            _ => {}
+        }
+    }
+}
