@@ -1,0 +1,19 @@
+//! The process that owns tieline's threads. It alone writes the store and starts agents.
+//!
+//! [`serve`] accepts connections. `methods` answers requests, or passes them to the task in `thread` that owns the
+//! thread which they name. That task is a thin shell around `thread::conversation`, a state machine with no I/O.
+
+mod catalog;
+mod client;
+mod connection;
+mod hub;
+mod methods;
+mod outbox;
+mod passthrough;
+mod registry;
+mod serve;
+mod thread;
+
+pub use serve::serve;
+
+type Result<T> = std::result::Result<T, tieline_protocol::Error>;

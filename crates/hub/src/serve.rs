@@ -1,0 +1,85 @@
+//! The hub's life: from a listening socket to a clean exit.
+
+use std::{error::Error, os::unix::net, sync::Arc, time::Duration};
+
+use tieline_config::{Config, Home};
+use tieline_store::Store;
+use tokio::{
+    net::UnixListener,
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+
+use crate::{catalog::Agents, connection, hub::Hub, passthrough, thread::Message};
+
+/// How long stopping waits for threads to settle, and then for clients to take their last messages.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Serves until the hub has been idle for long enough, is asked to stop, or gets SIGTERM.
+pub fn serve(home: Home, listener: net::UnixListener) -> Result<(), String> {
+    // The work here is moving bytes. One thread does that with the fewest wake-ups, and all that blocks is sent elsewhere.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
+    let result = runtime.block_on(run(home, listener));
+    runtime.shutdown_background();
+    result.map_err(|error| error.to_string())
+}
+
+async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Error>> {
+    listener.set_nonblocking(true)?;
+    let listener = UnixListener::from_std(listener)?;
+    let store = match Store::open(&home.store()) {
+        Ok(store) => store,
+        Err(error) => {
+            connection::refuse_all(&listener, error.clone().into()).await;
+            return Err(error.into());
+        }
+    };
+    let (agents, broadcasts) = Agents::new();
+    let hub = Arc::new(Hub {
+        home,
+        executable: std::env::current_exe()?,
+        store,
+        agents,
+        clients: Default::default(),
+        threads: Default::default(),
+        passthrough: Default::default(),
+        native_index: Default::default(),
+        file_searches: Default::default(),
+        stopping: Default::default(),
+        last_number: Default::default(),
+    });
+    tokio::spawn(passthrough::relay(hub.clone(), broadcasts));
+
+    let (mut terminate, mut connections) = (signal(SignalKind::terminate())?, JoinSet::new());
+    let closing = tokio_util::sync::CancellationToken::new();
+    loop {
+        let is_idle = connections.is_empty() && hub.threads.counts().0 == 0;
+        let idle_time = async { sleep(Config::load(&hub.home).unwrap_or_default().hub_idle).await };
+        tokio::select! {
+            biased;
+            () = hub.stopping.cancelled() => break,
+            accepted = listener.accept() => match accepted {
+                Ok((socket, _)) => drop(connections.spawn(connection::serve(hub.clone(), socket, closing.clone()))),
+                Err(error) => {
+                    // Most likely out of descriptors, which is no reason to end running work.
+                    tracing::warn!("cannot accept a connection: {error}");
+                    sleep(Duration::from_millis(100)).await;
+                }
+            },
+            Some(_) = connections.join_next() => {}
+            () = hub.threads.unloaded.notified() => {}
+            _ = terminate.recv() => break,
+            () = idle_time, if is_idle => break,
+        }
+    }
+
+    drop(listener);
+    hub.stopping.cancel();
+    hub.threads.send_to_all(|| Message::Stop);
+    hub.threads.tasks.close();
+    timeout(GRACE, hub.threads.tasks.wait()).await.ok();
+    closing.cancel();
+    timeout(GRACE, async { tokio::join!(connections.join_all(), hub.agents.codex.stop()) }).await.ok();
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! Items: started, streamed into, completed.
+
+use tieline_protocol::{Delta, Fields, Item, ItemBody, ItemKind, MAX_OUTPUT_BYTES, Stream, TurnId, UserInput, head_and_tail};
+use tieline_store::Write;
+
+use super::{ActiveTurn, Conversation};
+
+const PREVIEW_BYTES: usize = 1000;
+
+pub(super) struct OpenItem {
+    item: Item,
+    position: i64,
+    streamed: Vec<(Stream, String)>,
+}
+
+impl OpenItem {
+    /// The item with all that was streamed into it, as it reads when nothing will complete it.
+    pub(super) fn abandoned(self) -> Item {
+        self.streamed.iter().fold(self.item, |item, (stream, text)| item.extended(*stream, text)).abandoned().bounded()
+    }
+}
+
+impl Conversation {
+    /// The id that clients know a turn by.
+    pub fn resolve(&self, turn: &TurnId) -> TurnId {
+        self.active.as_ref().filter(|active| active.is(turn)).map_or(turn, |active| &active.turn.id).clone()
+    }
+
+    fn running(&mut self, turn: &TurnId) -> Option<&mut ActiveTurn> {
+        self.announce_turn();
+        self.active.as_mut().filter(|active| active.is(turn))
+    }
+
+    pub fn start_item(&mut self, turn: &TurnId, item: Item, rest: Fields) {
+        let (turn, mut position) = (self.resolve(turn), self.position);
+        if let Some(active) = self.running(&turn) {
+            let is_known = active.completed.contains(&item.id) || active.open.iter().any(|open| open.item.id == item.id);
+            if is_known || (active.expects_echo && item.kind == ItemKind::UserMessage) {
+                return;
+            }
+            position += 1;
+            active.open.push(OpenItem { item: item.clone(), position, streamed: Vec::new() });
+            self.position = position;
+        }
+        self.notify_item("item/started", "startedAtMs", &turn, &item, rest);
+        // The first words of an answer do not wait for the disk. What acts on the world is on record before it does.
+        self.effects.urgent |= item.kind != ItemKind::AgentMessage;
+        self.effects.store_soon(Write::Item { turn, position, item, started_ms: Some(self.now), completed_ms: None });
+    }
+
+    pub fn complete_item(&mut self, turn: &TurnId, item: Item, rest: Fields) {
+        let (turn, item) = (self.resolve(turn), item.bounded());
+        if let Some(active) = self.running(&turn) {
+            if item.kind == ItemKind::UserMessage && std::mem::take(&mut active.expects_echo) {
+                return;
+            }
+            if !active.completed.contains(&item.id) && !active.open.iter().any(|open| open.item.id == item.id) {
+                self.start_item(&turn, item.clone(), Fields::default());
+            }
+        }
+        let mut position = self.position;
+        if let Some(active) = self.running(&turn) {
+            if let Some(index) = active.open.iter().position(|open| open.item.id == item.id) {
+                position = active.open.remove(index).position;
+            }
+            if active.completed.insert(item.id.clone()) && item.kind == ItemKind::UserMessage {
+                active.has_prompt = true;
+                self.receive_message(&item);
+            }
+        }
+        self.notify_item("item/completed", "completedAtMs", &turn, &item, rest);
+        self.store_completed(turn, position, item);
+    }
+
+    pub(super) fn store_completed(&mut self, turn: TurnId, position: i64, item: Item) {
+        self.effects.store(Write::Item { turn, position, item, started_ms: Some(self.now), completed_ms: Some(self.now) });
+    }
+
+    fn receive_message(&mut self, message: &Item) {
+        if !self.waiting.is_empty() {
+            self.waiting.remove(0);
+            self.save_turn();
+        }
+        self.take_preview(message);
+    }
+
+    pub(super) fn take_preview(&mut self, message: &Item) {
+        if self.record.thread.preview.is_empty()
+            && let ItemBody::UserMessage { content, .. } = message.body()
+        {
+            let text = UserInput::describe(&content);
+            text.trim()[..text.trim().floor_char_boundary(PREVIEW_BYTES)].clone_into(&mut self.record.thread.preview);
+            self.save();
+        }
+    }
+
+    fn notify_item(&mut self, method: &str, time_field: &str, turn: &TurnId, item: &Item, rest: Fields) {
+        self.notify(method, super::field(time_field, self.now).merged(rest).with("turnId", turn).with("item", item));
+    }
+
+    pub fn stream(&mut self, mut delta: Delta) {
+        if let Some(active) = self.running(&delta.turn) {
+            delta.turn = active.turn.id.clone();
+            match active.open.iter_mut().find(|open| open.item.id == delta.item) {
+                Some(open) => keep(&mut open.streamed, &delta),
+                // Only a command goes on after its item.
+                None if delta.stream == Stream::Output && active.completed.contains(&delta.item) => {}
+                None => return,
+            }
+        } else if delta.stream != Stream::Output {
+            return;
+        }
+        self.effects.stream(delta);
+    }
+}
+
+fn keep(streamed: &mut Vec<(Stream, String)>, delta: &Delta) {
+    let Some((_, text)) = streamed.iter_mut().find(|(stream, _)| *stream == delta.stream) else {
+        return streamed.push((delta.stream, delta.text.clone()));
+    };
+    text.push_str(&delta.text);
+    if delta.stream == Stream::Output && text.len() > 4 * MAX_OUTPUT_BYTES {
+        *text = head_and_tail(text, 2 * MAX_OUTPUT_BYTES).into_owned();
+    }
+}
