@@ -45,6 +45,14 @@ impl Home {
         self.0.join("hub.log")
     }
 
+    pub fn snapshots(&self) -> PathBuf {
+        self.0.join("snapshots")
+    }
+
+    pub fn worktrees(&self) -> PathBuf {
+        self.0.join("worktrees")
+    }
+
     /// Files that can be made again, such as model lists.
     pub fn cache(&self) -> PathBuf {
         self.0.join("cache")

@@ -1,9 +1,28 @@
-//! Facts about a project's folder: [`git_info`] for its branch and commit, [`FileIndex`] to find its files by name.
+//! All that tieline does with a project's files.
 //!
-//! Everything here blocks, so call it off the runtime. Nothing here runs a program that the project chose.
+//! - [`git_info`] reads a folder's branch and commit, and [`FileIndex`] finds its files by name.
+//! - [`Snapshots`] records a folder's files in tieline's home: [`take`](Snapshots::take) one before some work and one
+//!   after, then ask for the [`changes`](Snapshots::changes) or the [`diff`](Snapshots::diff) between them. A snapshot
+//!   stays until its owner, a thread, is given to [`release_snapshots`].
+//! - [`Worktree`] is a job's own branch and checkout: `create`, `diff`, `is_empty`, `apply` and `remove`.
+//! - [`ReviewTarget::diff`] gives what a reviewer reads.
+//!
+//! Everything here blocks, so call it off the runtime. Git runs with no hooks and no file monitor, and with filters only
+//! in a trusted folder, so a project cannot choose a program. Only a worktree adds anything to the user's repository.
 
+mod diff;
+mod error;
 mod files;
 mod git;
+mod merge;
+mod review;
+mod snapshots;
+mod worktree;
 
+pub use diff::{Change, ChangedFile, Diff};
+pub use error::{Error, Result};
 pub use files::{FileIndex, FileMatch, MatchType};
 pub use git::git_info;
+pub use review::ReviewTarget;
+pub use snapshots::{Snapshot, Snapshots, release_snapshots, snapshot_owners};
+pub use worktree::Worktree;

@@ -1,26 +1,18 @@
 use std::{
     io,
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{Child, Stdio},
 };
 
 use tieline_config::Environment;
 use tieline_protocol::GitInfo;
 
+use super::Git;
+
 /// The commit, branch and origin of the repository that holds `cwd`, if there is one and git can read it.
-///
-/// The commands read only refs and settings. Those that read the index or objects can run a repository's own
-/// programs, such as `core.fsmonitor`.
 pub fn git_info(environment: &Environment, cwd: &Path) -> Option<GitInfo> {
-    cwd.canonicalize().ok()?.ancestors().find(|folder| folder.join(".git").exists())?;
-    let git = environment.executables("git").next()?;
-    let start = |args: &[&str]| {
-        let mut command = Command::new(&git);
-        command.args(args).current_dir(cwd).env_clear().envs(environment.variables());
-        // A client inside a git hook has these, and they would name its repository rather than that of `cwd`.
-        command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env("GIT_NO_LAZY_FETCH", "1");
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()
-    };
+    let git = Git::new(environment, &super::root_of(cwd)?).ok()?;
+    let start = |args: &[&str]| git.command(args).stderr(Stdio::null()).spawn();
     let head = start(&["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"]);
     let origin_url = printed(start(&["remote", "get-url", "origin"])).map(|url| without_credentials(&url));
     let (sha, reference) = match printed(head) {
@@ -51,7 +43,7 @@ fn without_credentials(url: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
+    use std::{collections::BTreeMap, process::Command};
 
     use super::*;
 

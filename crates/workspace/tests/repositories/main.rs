@@ -1,0 +1,6 @@
+//! The library on real git repositories.
+
+mod project;
+mod reviews;
+mod snapshots;
+mod worktrees;
