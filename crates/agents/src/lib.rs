@@ -6,11 +6,15 @@
 mod agent;
 mod child;
 mod claude;
+mod codex;
+mod responses;
 mod session;
 
 pub use agent::{Agent, Capabilities, Context};
 pub use child::{Child, LineReader, LineWriter, Pipes, keep};
 pub use claude::Claude;
+pub use codex::{Broadcast, Codex};
+pub use responses::Responses;
 pub use session::{
     AskId, CallId, Command, Description, Event, Mark, McpServer, Open, Port, Prompt, Ready, Session, StartTurn, Task,
 };

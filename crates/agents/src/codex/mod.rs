@@ -1,0 +1,144 @@
+//! Codex as an agent. Threads share one `codex app-server`, and what it says passes through whole.
+//!
+//! A [`server`] task owns the process, and its [`router`] sorts each line by thread. One [`session`] task per thread
+//! then has [`translate`] turn those lines into events.
+
+mod account;
+mod names;
+mod opening;
+mod pool;
+mod router;
+mod server;
+mod session;
+mod thread_config;
+mod translate;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde::Deserialize;
+use serde_json::json;
+use tieline_config::Endpoint;
+use tieline_protocol::{AgentId, Error, Fields, Json, Model, methods::LimitWindow};
+use tokio::sync::{mpsc, oneshot};
+
+use self::pool::Pool;
+use crate::{Agent, Capabilities, Context, Open, Session, responses::endpoint};
+
+pub struct Codex {
+    id: AgentId,
+    capabilities: Capabilities,
+    pool: Arc<Pool>,
+    provider: Option<Provider>,
+}
+
+/// One of the user's endpoints, which Codex runs with its full set of tools.
+#[derive(Clone)]
+struct Provider {
+    name: String,
+    endpoint: Endpoint,
+}
+
+/// A message from Codex that belongs to no open thread.
+#[derive(Debug)]
+pub struct Broadcast {
+    /// The [`Codex::server_key`] of the clients that it is for.
+    pub server: String,
+    pub method: String,
+    pub params: Json,
+    /// Takes the answer, if it is a request. Dropping it refuses the request.
+    pub reply: Option<oneshot::Sender<Result<Json, Error>>>,
+}
+
+impl Codex {
+    pub fn new() -> (Self, mpsc::UnboundedReceiver<Broadcast>) {
+        let (sender, broadcasts) = mpsc::unbounded_channel();
+        let capabilities = Capabilities {
+            native: true,
+            stateless: false,
+            provider: "openai".to_owned(),
+            side_model: None,
+            instructions_file: Some("AGENTS.md"),
+            process_per_session: false,
+        };
+        (Self { id: "codex".into(), capabilities, pool: Arc::new(Pool::new(sender)), provider: None }, broadcasts)
+    }
+
+    /// The same for clients that share one Codex process.
+    pub fn server_key(context: &Context) -> String {
+        format!("{}{:?}", context.environment.fingerprint(), context.overrides)
+    }
+
+    /// The agent for the models of `endpoint`, on the same processes.
+    #[must_use]
+    pub fn with_provider(&self, name: &str, endpoint: Endpoint) -> Self {
+        Self {
+            id: name.into(),
+            capabilities: Capabilities { provider: name.to_owned(), ..self.capabilities.clone() },
+            pool: self.pool.clone(),
+            provider: Some(Provider { name: name.to_owned(), endpoint }),
+        }
+    }
+
+    /// Ends every process, and returns once they have gone.
+    pub async fn stop(&self) {
+        self.pool.stop().await;
+    }
+}
+
+impl Agent for Codex {
+    fn id(&self) -> &AgentId {
+        &self.id
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn models<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<Model>, Error>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Page {
+            data: Vec<Model>,
+            next_cursor: Option<String>,
+        }
+        Box::pin(async move {
+            if let Some(Provider { name, endpoint }) = &self.provider {
+                return endpoint::models(name, endpoint, &context.environment).await;
+            }
+            let (server, mut models, mut cursor) = (self.pool.server(context)?, Vec::new(), None);
+            loop {
+                let page: Page = server.ask("model/list", json!({ "includeHidden": true, "cursor": cursor })).await?;
+                models.extend(page.data);
+                cursor = page.next_cursor;
+                if cursor.is_none() {
+                    return Ok(models);
+                }
+            }
+        })
+    }
+
+    fn open(&self, open: Open) -> Session {
+        let (session, port) = Session::pair();
+        tokio::spawn(session::open(self.pool.clone(), self.provider.clone(), open, port));
+        session
+    }
+
+    fn call<'a>(
+        &'a self,
+        context: &'a Arc<Context>,
+        method: &'a str,
+        params: Fields,
+    ) -> BoxFuture<'a, Result<Json, Error>> {
+        Box::pin(async move { self.pool.server(context)?.call(method, params).await })
+    }
+
+    fn limits<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<LimitWindow>, Error>> {
+        Box::pin(async move {
+            match self.provider {
+                Some(_) => Ok(Vec::new()),
+                None => account::limits(&self.pool.server(context)?).await,
+            }
+        })
+    }
+}

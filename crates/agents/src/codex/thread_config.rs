@@ -1,0 +1,146 @@
+//! The `config` overrides of one thread: trust, tools, instructions and provider.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Map, Value, json};
+
+use super::Provider;
+use crate::{McpServer, Open};
+
+/// The features that give a model tools, or run something beside it.
+const TOOL_FEATURES: &[&str] = &[
+    "apps",
+    "goals",
+    "hooks",
+    "image_generation",
+    "memories",
+    "model_catalog_lookup",
+    "multi_agent",
+    "plugins",
+    "shell_tool",
+    "sleep_tool",
+    "tool_suggest",
+    "view_image",
+];
+
+/// The part of Codex's settings, as they stand for a folder, that bears on opening a thread there.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct UserConfig {
+    pub model_context_window: Option<u64>,
+    sandbox_mode: Option<IgnoredAny>,
+    default_permissions: Option<IgnoredAny>,
+    project_doc_fallback_filenames: Option<Vec<String>>,
+    mcp_servers: Option<BTreeMap<String, IgnoredAny>>,
+    projects: Option<BTreeMap<PathBuf, Project>>,
+}
+
+#[derive(Deserialize)]
+struct Project {
+    trust_level: Option<String>,
+}
+
+impl UserConfig {
+    pub fn names_a_sandbox(&self) -> bool {
+        self.sandbox_mode.is_some() || self.default_permissions.is_some()
+    }
+
+    /// The folders at or above `cwd` to which the user gave this level of trust in Codex.
+    fn above<'a>(&'a self, cwd: &'a Path, level: &'a str) -> impl Iterator<Item = &'a Path> {
+        let projects = self.projects.iter().flatten();
+        projects
+            .filter(move |(folder, project)| cwd.starts_with(folder) && project.trust_level.as_deref() == Some(level))
+            .map(|(folder, _)| folder.as_path())
+    }
+}
+
+impl Provider {
+    /// Its id in Codex, which no provider of the user's own has.
+    pub fn id(&self) -> String {
+        format!("tieline-{}", self.name)
+    }
+}
+
+/// The client's own overrides with ours over them. `cwd` has no symbolic link in it.
+pub fn build(open: &Open, cwd: &Path, user: &UserConfig, provider: Option<&Provider>) -> Map<String, Value> {
+    let mut config = Overrides(open.params.get("config").unwrap_or_default());
+    if let Some(effort) = &open.settings.effort {
+        config.set("model_reasoning_effort", effort.as_str());
+    }
+    if user.project_doc_fallback_filenames.as_ref().is_none_or(Vec::is_empty) {
+        config.0.entry("project_doc_fallback_filenames").or_insert(json!(["CLAUDE.md"]));
+    }
+    let mut trust = |folder: &Path, level| {
+        config.set_entry("projects", &folder.to_string_lossy(), json!({ "trust_level": level }));
+    };
+    if !open.trusted || open.bare {
+        user.above(cwd, "trusted").for_each(|folder| trust(folder, "untrusted"));
+    } else if user.above(cwd, "untrusted").next().is_none() {
+        trust(cwd, "trusted");
+    }
+    if let Some(provider @ Provider { name, endpoint }) = provider {
+        let mut table = json!({ "name": name, "base_url": endpoint.base_url, "wire_api": "responses" });
+        // Codex reads the token from the environment itself, so we never hold it.
+        endpoint.token_env.iter().for_each(|variable| table["env_key"] = variable.as_str().into());
+        config.set_entry("model_providers", &provider.id(), table);
+        // Only OpenAI's own servers run this tool.
+        config.set("web_search", "disabled");
+        endpoint.context_window.into_iter().for_each(|tokens| config.set("model_context_window", tokens));
+    }
+    if open.bare {
+        config.strip(user);
+    } else if let Some(tools) = &open.tools {
+        let mut server = json!(tools);
+        server["default_tools_approval_mode"] = "approve".into();
+        config.set_entry("mcp_servers", McpServer::NAME, server);
+    }
+    config.0
+}
+
+struct Overrides(Map<String, Value>);
+
+impl Overrides {
+    fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.0.insert(key.to_owned(), value.into());
+    }
+
+    /// Codex applies overrides in no fixed order, and a whole table replaces the client's dotted keys below it.
+    /// So those are folded into the table, which also lets `name` have dots.
+    fn set_entry(&mut self, table: &str, name: &str, value: Value) {
+        let mut entries = self.0.remove(table).filter(Value::is_object).unwrap_or_else(|| json!({}));
+        let prefix = format!("{table}.");
+        self.0.retain(|key, value| {
+            let Some(path) = key.strip_prefix(&prefix) else { return true };
+            *path.split('.').fold(&mut entries, member) = value.take();
+            false
+        });
+        entries[name] = value;
+        self.set(table, entries);
+    }
+
+    /// Takes away every tool, server and instruction that can be.
+    fn strip(&mut self, user: &UserConfig) {
+        self.0.retain(|key, _| !key.starts_with("mcp_servers"));
+        for name in user.mcp_servers.iter().flat_map(BTreeMap::keys) {
+            self.set_entry("mcp_servers", name, json!({ "enabled": false }));
+        }
+        TOOL_FEATURES.iter().for_each(|feature| self.set_entry("features", feature, false.into()));
+        for key in ["agents.enabled", "skills.include_instructions", "tools.experimental_request_user_input.enabled"] {
+            self.set(key, false);
+        }
+        self.set("web_search", "disabled");
+        self.set("project_doc_max_bytes", 0);
+        self.set("notify", json!([]));
+    }
+}
+
+fn member<'a>(table: &'a mut Value, key: &str) -> &'a mut Value {
+    if !table.is_object() {
+        *table = json!({});
+    }
+    &mut table[key]
+}

@@ -1,0 +1,160 @@
+//! HTTP to one endpoint: its token, proxy, models and refusals.
+
+use std::{error::Error as _, fmt::Display, time::Duration};
+
+use jiff::Timestamp;
+use reqwest::{Method, NoProxy, Proxy, RequestBuilder, Response, Url, header::RETRY_AFTER};
+use serde::Deserialize;
+use serde_json::Value;
+use tieline_config::{Endpoint, Environment};
+use tieline_protocol::{Error, ErrorKind, Model, TurnError, one_line};
+
+/// Many local models have no more.
+const CONTEXT_WINDOW: u64 = 32_000;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// A local model can take minutes to load and to read a long prompt.
+const SILENCE_TIMEOUT: Duration = Duration::from_mins(10);
+/// The model menu waits for it.
+const LIST_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_REFUSAL_BYTES: usize = 64 << 10;
+
+pub fn context_window(endpoint: &Endpoint) -> u64 {
+    endpoint.context_window.unwrap_or(CONTEXT_WINDOW)
+}
+
+pub fn token<'a>(name: &str, endpoint: &Endpoint, environment: &'a Environment) -> Result<Option<&'a str>, Error> {
+    let read = |variable| {
+        let missing = || format!("the endpoint `{name}` takes its token from {variable}, which is not set; set it");
+        environment.get(variable).map(str::trim).ok_or_else(|| Error::invalid(missing()))
+    };
+    endpoint.token_env.as_deref().map(read).transpose()
+}
+
+pub async fn models(name: &str, endpoint: &Endpoint, environment: &Environment) -> Result<Vec<Model>, Error> {
+    let ids = match &endpoint.models {
+        Some(ids) => ids.clone(),
+        None => Http::new(name, endpoint, environment).await?.list_models().await?,
+    };
+    let description = format!("{} on {name}", if endpoint.tools { "Codex's tools" } else { "Plain chat" });
+    Ok(ids.iter().map(|id| format!("{name}/{id}")).map(|id| Model::new(&id, &id, &description, &[])).collect())
+}
+
+pub struct Http {
+    client: reqwest::Client,
+    name: String,
+    base_url: Url,
+    token: Option<String>,
+}
+
+pub struct Refusal {
+    pub error: TurnError,
+    pub retry_after: Option<Duration>,
+}
+
+impl Http {
+    pub async fn new(name: &str, endpoint: &Endpoint, environment: &Environment) -> Result<Self, Error> {
+        let base_url =
+            Url::parse(endpoint.base_url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let base_url = base_url.ok_or_else(|| {
+            Error::invalid(format_args!("endpoints.{name}.base_url is no URL; write it as http://127.0.0.1:8080/v1"))
+        })?;
+        let token = token(name, endpoint, environment)?.map(str::to_owned);
+        // The hub's own proxy variables are those of whichever client started it.
+        let mut builder =
+            reqwest::Client::builder().no_proxy().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT);
+        let variable = |name: &str| environment.get(name).or_else(|| environment.get(&name.to_uppercase()));
+        if let Some(url) = variable(&format!("{}_proxy", base_url.scheme())).or_else(|| variable("all_proxy")) {
+            let proxy = Proxy::all(url).map_err(|_| Error::invalid("a proxy variable holds no URL; correct it"))?;
+            builder = builder.proxy(proxy.no_proxy(variable("no_proxy").and_then(NoProxy::from_string)));
+        }
+        // This reads the system's certificates.
+        let client = tokio::task::spawn_blocking(|| builder.build()).await.map_err(Error::failed)?;
+        Ok(Self { client: client.map_err(Error::failed)?, name: name.to_owned(), base_url, token })
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let mut url = self.base_url.clone();
+        url.set_path(&format!("{}/{path}", self.base_url.path().trim_end_matches('/')));
+        self.token.iter().fold(self.client.request(method, url), RequestBuilder::bearer_auth)
+    }
+
+    async fn list_models(&self) -> Result<Vec<String>, Error> {
+        #[derive(Deserialize)]
+        struct List {
+            data: Vec<Listed>,
+        }
+        #[derive(Deserialize)]
+        struct Listed {
+            id: String,
+        }
+        let response = self.send(self.request(Method::GET, "models").timeout(LIST_TIMEOUT)).await;
+        let list = response.map_err(|refusal| Error::failed(refusal.error.message))?.json::<List>().await;
+        let unreadable = format!("`{}` gave no list of models; name them with `models` in config.toml", self.name);
+        Ok(list.map_err(|_| Error::failed(unreadable))?.data.into_iter().map(|model| model.id).collect())
+    }
+
+    pub async fn respond(&self, body: &Value) -> Result<Response, Refusal> {
+        self.send(self.request(Method::POST, "responses").header("accept", "text/event-stream").json(body)).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Refusal> {
+        let mut response = request.send().await.map_err(|error| {
+            let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
+            let cause = cause.map_or_else(|| "the request failed".to_owned(), ToString::to_string);
+            let kind = ErrorKind::HttpConnectionFailed { http_status_code: None };
+            let error = self.error(kind, format_args!("cannot be reached: {cause}; check its base_url"));
+            Refusal { error, retry_after: None }
+        })?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| delay(value.to_str().ok()?));
+        let mut body = Vec::new();
+        while body.len() < MAX_REFUSAL_BYTES
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend(chunk);
+        }
+        let (kind, remedy) = match status.as_u16() {
+            401 | 403 => (ErrorKind::Other, "; check the token that its token_env names"),
+            404 => (ErrorKind::ModelNotFound, "; check the model's name and its base_url"),
+            429 => (ErrorKind::RateLimitExceeded, ""),
+            503 | 529 => (ErrorKind::ServerOverloaded, ""),
+            500.. => (ErrorKind::InternalServerError, ""),
+            _ => (ErrorKind::BadRequest, ""),
+        };
+        let reset = retry_after.and_then(|delay| Timestamp::now().checked_add(delay).ok());
+        let reset = reset.map(|time| format!("; try again at {}", time.strftime("%F %T UTC"))).unwrap_or_default();
+        let reason = one_line(&self.without_token(&reason(&body)), 500);
+        Err(Refusal {
+            error: self.error(kind, format_args!("answered {status}: {reason}{remedy}{reset}")),
+            retry_after,
+        })
+    }
+
+    pub fn error(&self, kind: ErrorKind, what: impl Display) -> TurnError {
+        TurnError::new(kind, self.without_token(&format!("the endpoint `{}` {what}", self.name)))
+    }
+
+    /// Some servers quote the token that they refuse, and errors are stored.
+    fn without_token(&self, text: &str) -> String {
+        let token = self.token.as_deref().filter(|token| !token.is_empty());
+        token.map_or_else(|| text.to_owned(), |token| text.replace(token, "[token]"))
+    }
+}
+
+fn reason(body: &[u8]) -> String {
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    let message = ["/error/message", "/error", "/message", "/detail"].iter().find_map(|at| json.pointer(at)?.as_str());
+    message.map_or_else(|| String::from_utf8_lossy(body).into_owned(), str::to_owned)
+}
+
+/// `Retry-After` holds seconds or a date.
+fn delay(header: &str) -> Option<Duration> {
+    if let Ok(seconds) = header.trim().parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let time = jiff::fmt::rfc2822::parse(header).ok()?.timestamp();
+    Some(time.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+}
