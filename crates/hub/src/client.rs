@@ -52,7 +52,16 @@ impl Client {
 
     /// The Codex App hides warnings, and draws an error that will be retried as a dim row instead.
     pub fn shows_notices_as_rows(&self) -> bool {
-        !self.wants("warning") || ["codex_desktop", "Codex Desktop"].contains(&&*self.introduction.client_info.name)
+        !self.wants("warning") || self.is_codex_app()
+    }
+
+    fn is_codex_app(&self) -> bool {
+        ["codex_desktop", "Codex Desktop"].contains(&&*self.introduction.client_info.name)
+    }
+
+    /// Whether it is the Codex App or the Codex terminal UI.
+    pub fn is_codex_ui(&self) -> bool {
+        self.is_codex_app() || self.introduction.client_info.name == "codex-tui"
     }
 }
 

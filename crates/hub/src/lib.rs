@@ -7,11 +7,13 @@ mod catalog;
 mod client;
 mod connection;
 mod hub;
+mod local;
 mod methods;
 mod outbox;
 mod passthrough;
 mod registry;
 mod serve;
+mod side_turn;
 mod thread;
 
 pub use serve::serve;

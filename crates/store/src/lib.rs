@@ -21,4 +21,4 @@ pub use record::{Record, State};
 pub use store::Store;
 pub use write::Write;
 
-type Result<T> = std::result::Result<T, Error>;
+pub type Result<T> = std::result::Result<T, Error>;

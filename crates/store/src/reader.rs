@@ -85,6 +85,11 @@ impl Reader<'_> {
         Ok(self.first(sql, [self.key(thread)?])?.unwrap_or(0))
     }
 
+    pub fn last_turn(self, thread: &ThreadId) -> Result<Option<TurnId>> {
+        let sql = "SELECT id FROM turns WHERE thread = ? ORDER BY position DESC LIMIT 1";
+        Ok(self.first::<String>(sql, [self.key(thread)?])?.map(TurnId::from))
+    }
+
     pub fn turn_position(self, thread: &ThreadId, turn: &TurnId) -> Result<i64> {
         let position = self.first(
             "SELECT position FROM turns WHERE thread = ? AND id = ?",
@@ -99,11 +104,12 @@ impl Reader<'_> {
         self.all(sql, [self.key(thread)?], |row| Ok((row.get::<_, String>(0)?.into(), row.get(1)?)))
     }
 
-    /// The latest places in one agent's sessions, newest first.
-    pub fn marks(self, thread: &ThreadId, agent: &AgentId) -> Result<Vec<StoredMark>> {
+    /// The latest places in one agent's sessions that are before a position, newest first.
+    pub fn marks(self, thread: &ThreadId, agent: &AgentId, before: i64) -> Result<Vec<StoredMark>> {
         let sql =
-            "SELECT position, session, anchor FROM marks WHERE thread = ? AND agent = ? ORDER BY position DESC LIMIT ?";
-        self.all(sql, params![self.key(thread)?, agent.as_str(), MAX_MARKS], |row| {
+            "SELECT position, session, anchor FROM marks
+            WHERE thread = ? AND agent = ? AND position < ? ORDER BY position DESC LIMIT ?";
+        self.all(sql, params![self.key(thread)?, agent.as_str(), before, MAX_MARKS], |row| {
             Ok(StoredMark { position: row.get(0)?, session: row.get::<_, String>(1)?.into(), anchor: row.get(2)? })
         })
     }

@@ -5,5 +5,5 @@
 mod handoff;
 mod retell;
 
-pub use handoff::{Handoff, HandoffBuilder, Passage, READ_TOOL, Role};
+pub use handoff::{Handoff, HandoffBuilder, Passage, READ_TOOL, Role, as_data};
 pub use retell::{Detail, retell};

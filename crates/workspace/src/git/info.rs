@@ -30,7 +30,7 @@ fn printed(child: io::Result<Child>) -> Option<String> {
 
 /// Git takes addresses that a URL parser refuses, so this cuts by text. A token can be the user, the password or in
 /// the query; only SSH's user is part of the address.
-fn without_credentials(url: &str) -> String {
+pub fn without_credentials(url: &str) -> String {
     let (prefix, rest) = url.split_at(url.find("://").map_or(0, |scheme| scheme + 3));
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));

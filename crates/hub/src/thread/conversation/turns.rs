@@ -92,13 +92,18 @@ impl Conversation {
 
     /// A turn that the agent reports. If the hub has begun one too, the two are the same.
     pub fn turn_started(&mut self, turn: Turn) {
+        self.turn_accepted(turn, Purpose::Chat);
+        self.announce_turn();
+    }
+
+    /// Like [`Conversation::turn_started`], for a turn that the agent has yet to announce.
+    pub fn turn_accepted(&mut self, turn: Turn, purpose: Purpose) {
         match &mut self.active {
             Some(active) if active.turn.id != turn.id => active.alias = Some(turn.id),
             Some(active) => active.turn.rest = turn.rest,
             None if self.last_turn.as_ref() == Some(&turn.id) => {}
-            None => self.begin_turn(turn, Purpose::Chat),
+            None => self.begin_turn(turn, purpose),
         }
-        self.announce_turn();
     }
 
     pub fn announce_turn(&mut self) {

@@ -1,0 +1,100 @@
+//! Where each request goes: to the task of the thread that it names, to a module here, or to Codex.
+
+mod file_search;
+mod list;
+mod models;
+mod native_index;
+mod settings;
+mod stand_ins;
+mod tools;
+mod usage;
+
+use std::sync::Arc;
+
+pub use file_search::FileSearches;
+pub use native_index::NativeIndex;
+use serde::{Deserialize, Serialize};
+use tieline_protocol::{Json, ThreadId, to_json};
+
+use crate::{Result, client::Request, hub::Hub, passthrough, thread};
+
+/// Requests about one thread reach it in the order of the calls. Any other is served beside the rest.
+pub fn dispatch(hub: &Arc<Hub>, request: Request) {
+    match thread_of(&request) {
+        Ok(Some(id)) => hub.threads.send(hub, &id, thread::Message::Request(request)),
+        Ok(None) if request.method == "thread/start" => drop(hub.threads.tasks.spawn(thread::start(hub.clone(), request))),
+        Ok(None) => {
+            let hub = hub.clone();
+            tokio::spawn(async move {
+                let result = serve(&hub, &request).await;
+                request.reply(&result);
+            });
+        }
+        Err(error) => request.reply(&Err(error)),
+    }
+}
+
+fn thread_of(request: &Request) -> Result<Option<ThreadId>> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Named {
+        thread_id: ThreadId,
+    }
+    match request.parse::<Named>() {
+        Ok(named) => Ok(Some(named.thread_id)),
+        Err(error) if KNOWN_THREAD_METHODS.contains(&&*request.method) => Err(error),
+        Err(_) => Ok(None),
+    }
+}
+
+/// For these, a missing `threadId` is the caller's mistake. Others may be new methods that need none.
+const KNOWN_THREAD_METHODS: &[&str] = &[
+    "turn/start",
+    "turn/steer",
+    "turn/interrupt",
+    "thread/resume",
+    "thread/fork",
+    "thread/read",
+    "thread/turns/list",
+    "thread/items/list",
+    "thread/revert",
+    "thread/rollback",
+    "thread/name/set",
+    "thread/archive",
+    "thread/unarchive",
+    "thread/delete",
+    "thread/unsubscribe",
+    "thread/settings/update",
+    "thread/compact/start",
+    "thread/shellCommand",
+];
+
+async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
+    let client = &request.client;
+    match &*request.method {
+        "thread/list" => json(list::threads(hub, client, request.parse()?).await),
+        "thread/loaded/list" => json(list::loaded(hub, request.parse()?)),
+        "tieline/thread/find" => json(list::find(hub, client, request.parse()?).await),
+        "model/list" => json(models::list(hub, request).await),
+        "modelProvider/list" => json(models::providers(hub, request).await),
+        "account/read" => json(models::account(hub, request).await),
+        "skills/list" => json(models::skills(hub, request).await),
+        "config/read" => json(settings::read(hub, request).await),
+        "config/batchWrite" | "config/value/write" => settings::write(hub, request).await,
+        "fuzzyFileSearch" => json(file_search::once(request.parse()?).await),
+        "fuzzyFileSearch/sessionStart" => json(hub.file_searches.start(client, request.parse()?)),
+        "fuzzyFileSearch/sessionUpdate" => json(hub.file_searches.update(client, request.parse()?)),
+        "fuzzyFileSearch/sessionStop" => json(hub.file_searches.stop(client, request.parse()?)),
+        "tieline/usage/read" => json(usage::read(hub, client, request.parse()?).await),
+        "tieline/tool/list" => json(Ok(tools::list(&request.parse()?))),
+        "tieline/tool/call" => json(tools::call(hub, client, request.parse()?).await),
+        method => match (!passthrough::has_codex(client)).then(|| stand_ins::answer(method)).flatten() {
+            Some(answer) => json(Ok(answer)),
+            None => passthrough::call(hub, client, method, request.fields()).await,
+        },
+    }
+}
+
+fn json(result: Result<impl Serialize>) -> Result<Json> {
+    result.map(|value| to_json(&value))
+}

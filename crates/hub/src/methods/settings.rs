@@ -1,0 +1,69 @@
+//! The settings that Codex clients read and write. They are Codex's own, but for a model that it could not run.
+
+use serde::Deserialize;
+use tieline_config::{ClientSettings, Config, Edit};
+use tieline_protocol::{Error, Fields, Json, to_json};
+
+use crate::{
+    Result,
+    catalog::Catalog,
+    client::Request,
+    hub::Hub,
+    passthrough::{self, has_codex},
+    thread::field,
+};
+
+const MODEL: &str = "model";
+const EFFORT: &str = "model_reasoning_effort";
+
+pub async fn read(hub: &Hub, request: &Request) -> Result<Fields> {
+    let client = &request.client;
+    let cwd = client.context.cwd.join(request.fields().get::<String>("cwd").unwrap_or_default());
+    let catalog = Catalog::load(hub, &client.context)?;
+    let ours = catalog.client_settings(client, &cwd)?;
+    let answer = match has_codex(client) {
+        true => Fields::split(&passthrough::call(hub, client, &request.method, request.fields()).await?),
+        false => field("config", &ours).with("origins", Fields::default()),
+    };
+    let (chosen, mut config) = (ours.thread_defaults().map_err(Error::invalid)?, answer.get::<Fields>("config").unwrap_or_default());
+    let is_overridden = client.overrides.len() != client.context.overrides.len();
+    if let Some(model) = chosen.model.filter(|model| is_overridden || catalog.config.model.is_some() || !catalog.is_codex_model(model)) {
+        config = config.with(MODEL, model).with(EFFORT, chosen.effort);
+    }
+    Ok(answer.with("config", config))
+}
+
+pub async fn write(hub: &Hub, request: &Request) -> Result<Json> {
+    #[derive(Deserialize)]
+    struct Batch {
+        edits: Vec<Edit>,
+    }
+    let (client, mut params) = (&request.client, request.fields());
+    let mut edits = if request.method == "config/batchWrite" { request.parse::<Batch>()?.edits } else { vec![request.parse()?] };
+    let catalog = Catalog::load(hub, &client.context)?;
+    let picked = edits.iter().rfind(|edit| edit.key_path == MODEL).map(|edit| edit.value.as_str().map(str::to_owned));
+    let model = picked.clone().unwrap_or(catalog.config.model.clone());
+    // Plain `codex` would ask OpenAI for such a model, so the choice stays in our home.
+    let is_ours = model.is_some_and(|model| !catalog.is_codex_model(&model));
+    let ours: Vec<Edit> = edits.extract_if(.., |edit| is_ours && [MODEL, EFFORT].contains(&&*edit.key_path)).collect();
+
+    let mut answer = to_json(&field("status", "ok").with("version", "").with("filePath", hub.home.config()));
+    if !edits.is_empty() && has_codex(client) {
+        params.retain(|name, _| !["keyPath", "value", "mergeStrategy"].contains(&name));
+        answer = passthrough::call(hub, client, "config/batchWrite", params.with("edits", edits)).await?;
+    } else if !edits.is_empty() {
+        let path = ClientSettings::path(&hub.home, &client.context.environment);
+        if params.get::<std::path::PathBuf>("filePath").is_some_and(|named| named != path) {
+            return Err(Error::invalid(format_args!("filePath: only {} can be written", path.display())));
+        }
+        ClientSettings::save(&hub.home, &client.context.environment, &edits)?;
+        answer = to_json(&Fields::split(&answer).with("filePath", path));
+    }
+    for edit in ours {
+        Config::save(&hub.home, if edit.key_path == MODEL { "model" } else { "effort" }, edit.value.as_str())?;
+    }
+    if picked.is_some() && !is_ours && catalog.config.model.is_some() {
+        ["model", "effort"].into_iter().try_for_each(|key| Config::save(&hub.home, key, None))?;
+    }
+    Ok(answer)
+}

@@ -1,0 +1,81 @@
+//! The tools that tieline offers to models, each defined once, for `tieline mcp` and for the agents that the hub runs.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::json;
+use tieline_protocol::{
+    Error, Fields, ThreadId,
+    methods::{ItemsCursor, ItemsListParams, ToolCallParams, ToolCallResponse, ToolListParams, ToolListResponse},
+};
+use tieline_transcripts::{Detail, READ_TOOL, retell};
+
+use super::list::resolve;
+use crate::{Result, client::Client, hub::Hub};
+
+/// Both programs cut a tool's answer at about 10,000 tokens.
+const PAGE_BYTES: usize = 24_000;
+
+pub fn list(_: &ToolListParams) -> ToolListResponse {
+    let read = json!({
+        "name": READ_TOOL,
+        "description": "Read turns of a thread in full, with their commands and output. Use it when the earlier \
+            conversation that you were given is shortened. The answer ends with the call that reads on.",
+        "inputSchema": {"type": "object", "properties": {
+            "threadId": {"type": "string", "description": "Default: this conversation"},
+            "turn": {"type": "integer", "minimum": 1, "description": "The turn's number. Default: 1"},
+            "offset": {"type": "integer", "minimum": 0, "description": "Where in the turn to go on, from an earlier answer"},
+        }},
+        "annotations": {"readOnlyHint": true, "openWorldHint": false},
+    });
+    ToolListResponse { tools: vec![read] }
+}
+
+pub async fn call(hub: &Arc<Hub>, client: &Client, params: ToolCallParams) -> Result<ToolCallResponse> {
+    let arguments = Fields::of(&params.arguments);
+    match &*params.name {
+        READ_TOOL => read(hub, client, params.caller, arguments.parse()?).await,
+        name => Err(Error::invalid(format_args!("name: there is no tool `{name}`"))),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ReadArguments {
+    thread_id: Option<String>,
+    turn: Option<usize>,
+    #[serde(default)]
+    offset: usize,
+}
+
+async fn read(hub: &Arc<Hub>, client: &Client, caller: Option<ThreadId>, arguments: ReadArguments) -> Result<ToolCallResponse> {
+    let id = match (&arguments.thread_id, caller) {
+        (Some(reference), _) => resolve(hub, client, reference).await?.thread.id,
+        (None, Some(caller)) => caller,
+        (None, None) => return Err(Error::invalid("threadId: name the thread to read")),
+    };
+    let number = arguments.turn.unwrap_or(1);
+    let read = hub.store.read(move |reader| {
+        let turns = reader.turn_positions(&id)?;
+        let Some((turn, _)) = turns.get(number.wrapping_sub(1)) else { return Ok(Err(turns.len())) };
+        let mut params = ItemsListParams { thread_id: id, turn_id: Some(turn.clone()), ..Default::default() };
+        let mut text = String::new();
+        loop {
+            let page = reader.items(&params)?;
+            text.extend(page.data.iter().filter_map(|entry| retell(&entry.item, Detail::Whole)).map(|passage| passage.tagged() + "\n"));
+            params.cursor = page.next_cursor.map(ItemsCursor::Page);
+            if params.cursor.is_none() || text.len() > arguments.offset.saturating_add(PAGE_BYTES) {
+                return Ok(Ok((text, turns.len())));
+            }
+        }
+    });
+    let (text, count) = read.await?.map_err(|count| Error::invalid(format_args!("turn: the thread has turns 1 to {count}")))?;
+    let start = text.floor_char_boundary(arguments.offset);
+    let end = text.floor_char_boundary(start + PAGE_BYTES);
+    let onwards = match (end < text.len(), number < count) {
+        (true, _) => format!("This turn goes on: read turn {number} with offset {end}."),
+        (false, true) => format!("Next: read turn {}.", number + 1),
+        (false, false) => "That is the last turn.".to_owned(),
+    };
+    Ok(ToolCallResponse { text: format!("Turn {number} of {count}.\n{}\n{onwards}", &text[start..end]), structured: None })
+}

@@ -1,0 +1,99 @@
+//! Carrying out effects: first the store, then the clients, then the agent.
+
+use std::{sync::Arc, time::Duration};
+
+use tieline_protocol::{Error, RequestId, TurnError, encode_notification, encode_request};
+use tieline_store::Write;
+use tokio::time::Instant;
+
+use super::{
+    LiveThread,
+    conversation::{Audience, Output},
+};
+use crate::{Result, client::Client, outbox::DeltaLine};
+
+/// The longest that streamed text waits to be stored.
+const STORE_DELAY: Duration = Duration::from_millis(250);
+const FULL_DISK_RETRY: Duration = Duration::from_secs(1);
+
+impl LiveThread {
+    pub(super) async fn flush(&mut self) {
+        loop {
+            if self.conversation.effects.urgent
+                && let Err(error) = self.commit().await
+            {
+                self.fail_unstored(&error);
+            }
+            std::mem::take(&mut self.conversation.effects.outputs).into_iter().for_each(|output| self.deliver(output));
+            self.drive_link().await;
+            if self.conversation.effects.outputs.is_empty() {
+                break;
+            }
+        }
+        if !self.conversation.effects.writes.is_empty() {
+            self.deadlines.store.get_or_insert_with(|| Instant::now() + STORE_DELAY);
+        }
+    }
+
+    /// Stores all that waits. What a full disk refuses is kept, and tried again.
+    pub(super) async fn commit(&mut self) -> Result<()> {
+        let writes: Arc<[Write]> = self.conversation.effects.take_writes().into();
+        self.deadlines.store = None;
+        if writes.is_empty() {
+            return Ok(());
+        }
+        let result = self.hub.store.write(&self.id(), writes.clone()).await;
+        if let Err(tieline_store::Error::Disk(_)) = result {
+            self.conversation.effects.writes = writes.to_vec();
+            self.deadlines.store = Some(Instant::now() + FULL_DISK_RETRY);
+        }
+        Ok(result?)
+    }
+
+    /// Nothing is acknowledged, and no work goes on, that the history would not show.
+    fn fail_unstored(&mut self, error: &Error) {
+        tracing::warn!("thread {}: {error}", self.id());
+        for output in &mut self.conversation.effects.outputs {
+            if let Output::Reply(_, result @ Ok(_)) = output {
+                *result = Err(error.clone());
+            }
+        }
+        if self.conversation.active.is_some() {
+            self.abort(Some(TurnError::other(error)));
+            self.conversation.effects.urgent = false;
+        }
+    }
+
+    fn deliver(&self, output: Output) {
+        match output {
+            Output::Reply(request, result) => request.reply(&result),
+            Output::Delta(delta) => {
+                let line = DeltaLine::new(self.conversation.id(), &delta);
+                let readers = self.followers.iter().filter(|follower| follower.wants(delta.stream.method()));
+                readers.for_each(|follower| follower.outbox.push_delta(&line));
+            }
+            Output::Notification { audience, method, params } => {
+                let line = encode_notification(&method, &params);
+                self.members(audience).iter().for_each(|client| client.notify_encoded(&method, &line));
+            }
+            Output::Ask { audience, id, method, params } => {
+                let line = encode_request(&RequestId::Number(id), &method, &params);
+                self.members(audience).iter().for_each(|client| client.outbox.push(&line));
+            }
+        }
+    }
+
+    fn members(&self, audience: Audience) -> Vec<Arc<Client>> {
+        let followers = self.followers.iter().cloned();
+        let follows = |client: &Arc<Client>| self.followers.iter().any(|follower| follower.id == client.id);
+        let others = || self.hub.clients.all().into_iter().filter(|client| !follows(client));
+        match audience {
+            Audience::Followers => followers.collect(),
+            Audience::NoticeRows => followers.filter(|follower| follower.shows_notices_as_rows()).collect(),
+            Audience::One(id) => followers.filter(|follower| follower.id == id).collect(),
+            Audience::Starter => self.starter.clone().filter(follows).into_iter().chain(followers).take(1).collect(),
+            Audience::Others => others().collect(),
+            Audience::Everyone => followers.chain(others()).collect(),
+        }
+    }
+}

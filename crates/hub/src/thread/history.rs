@@ -1,0 +1,164 @@
+//! Reading the thread, and cutting it back.
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tieline_protocol::{
+    Error, Fields, ReadState, Thread, ThreadId, ThreadStatus, TurnId,
+    methods::{ThreadReadParams, ThreadReadResponse, TurnsListParams},
+    to_json,
+};
+use tieline_store::{Reader, Write};
+
+use super::{LiveThread, field, link::Call, requests::Answer};
+use crate::{Result, client::Request};
+
+impl LiveThread {
+    /// Reads from the store, once it has all that clients have been told.
+    pub(super) async fn query<T: Send + 'static>(
+        &mut self,
+        query: impl FnOnce(Reader<'_>, &ThreadId) -> tieline_store::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        // A full disk is no reason not to show what is there.
+        self.commit().await.ok();
+        let id = self.id();
+        Ok(self.hub.store.read(move |reader| query(reader, &id)).await?)
+    }
+
+    pub(super) async fn thread_with_turns(&mut self, with_turns: bool) -> Result<Thread> {
+        let turns = if with_turns { self.query(|reader, id| reader.whole_history(id)).await? } else { Vec::new() };
+        Ok(Thread { turns, ..self.conversation.thread() })
+    }
+
+    pub(super) async fn read(&mut self, request: &Request) -> Result<Answer> {
+        let ThreadReadParams { include_turns, .. } = request.parse()?;
+        if include_turns {
+            self.fill_from_agent().await?;
+        }
+        let thread = self.thread_with_turns(include_turns).await?;
+        Ok(Answer::of(&ThreadReadResponse { thread, read_state: Some(self.conversation.record.read_state.clone()) }))
+    }
+
+    pub(super) async fn page<P: DeserializeOwned + Send + 'static, T: Serialize + 'static>(
+        &mut self,
+        request: &Request,
+        read: fn(Reader<'_>, P) -> tieline_store::Result<T>,
+    ) -> Result<Answer> {
+        let params = request.parse()?;
+        self.fill_from_agent().await?;
+        Ok(Answer::Now(self.query(move |reader, _| Ok(to_json(&read(reader, params)?))).await?))
+    }
+
+    /// The snapshot and the subscription are one step, because no event is taken between them.
+    pub(super) async fn resume(&mut self, request: &Request) -> Result<Answer> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params {
+            #[serde(default)]
+            exclude_turns: bool,
+            initial_turns_page: Option<Fields>,
+            history: Option<Vec<serde::de::IgnoredAny>>,
+        }
+        let Params { exclude_turns, initial_turns_page, history } = request.parse()?;
+        if history.is_some() {
+            return Err(Error::invalid("history: a thread resumes from what tieline has stored; leave it out"));
+        }
+        let page: Option<TurnsListParams> = initial_turns_page.map(|page| page.with("threadId", self.id()).parse()).transpose()?;
+        self.check_not_archived()?;
+        if !self.is_working() {
+            self.prepare_agent(request).await?;
+        }
+        let thread = self.thread_with_turns(!exclude_turns).await?;
+        let (page, cursors) = self.query(move |reader, id| Ok((page.map(|page| reader.turns(&page)).transpose()?, end_cursors(reader, id)?))).await?;
+        self.follow(&request.client);
+        self.conversation.brief(request.client.id);
+        self.start_ahead();
+        let thread = Thread { status: self.conversation.status.clone(), ..thread };
+        let mode = &self.conversation.settings().collaboration_mode;
+        Ok(Answer::of(&self.description(thread).with("collaborationMode", mode).with("initialTurnsPage", page).merged(cursors)))
+    }
+
+    /// Applies what a resuming client asks for, and opens a native agent's session.
+    async fn prepare_agent(&mut self, request: &Request) -> Result<()> {
+        let mut params = request.fields();
+        if self.change_settings(&mut params)?.is_some() {
+            let change = Fields::of(self.conversation.settings()).with("threadId", self.id());
+            self.enqueue_call("thread/settings/update", change, Call::default());
+        }
+        if self.keep_params(&params) && self.followers.is_empty() && self.link.as_ref().is_some_and(|link| !link.is_lent) {
+            self.close_link();
+        }
+        if self.link.is_none() && self.agent().is_ok_and(|agent| agent.capabilities().native) {
+            let opened = async {
+                self.reopen_link().await?;
+                self.link_ready().await
+            };
+            // The history can be read, and taken to another agent, without this one.
+            match opened.await {
+                Err(error) if self.conversation.record.state.indexed_only => return Err(error),
+                Err(error) => self.conversation.notice(error.message),
+                Ok(()) => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn revert(&mut self, request: &Request) -> Result<Answer> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params {
+            before_turn_id: TurnId,
+        }
+        let Params { before_turn_id } = request.parse()?;
+        self.fill_from_agent().await?;
+        let position = self.query(move |reader, id| reader.turn_position(id, &before_turn_id)).await;
+        self.cut_back(position.map_err(|error| Error::invalid(format_args!("beforeTurnId: {error}")))?).await?;
+        let cursors = self.query(end_cursors).await?;
+        Ok(Answer::of(&cursors.with("thread", self.conversation.thread())))
+    }
+
+    pub(super) async fn roll_back(&mut self, request: &Request) -> Result<Answer> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params {
+            num_turns: std::num::NonZeroUsize,
+        }
+        let Params { num_turns } = request.parse()?;
+        self.fill_from_agent().await?;
+        let turns = self.query(|reader, id| reader.turn_positions(id)).await?;
+        if let Some((_, position)) = turns.get(turns.len().saturating_sub(num_turns.get())) {
+            self.cut_back(*position).await?;
+        }
+        Ok(Answer::of(&field("thread", self.thread_with_turns(true).await?)))
+    }
+
+    /// Removes the turn at `position` and all after it. Files are left alone.
+    pub(super) async fn cut_back(&mut self, position: i64) -> Result<()> {
+        self.check_idle()?;
+        self.commit().await?;
+        self.close_link();
+        self.link_closed().await;
+        let mut record = self.conversation.record.clone();
+        // Its sessions now hold more than it does, so each is forked rather than added to.
+        record.state.own_sessions.clear();
+        (record.state.usage, record.state.unfinished_copy) = (None, None);
+        record.read_state = ReadState { first_unread: None, revision: format!("reverted:{}", TurnId::generate()) };
+        self.hub.store.write(&self.id(), [Write::Truncate(position), Write::Record(Box::new(record.clone()))].into()).await?;
+        self.conversation.record = record;
+        let ends = self.query(|reader, id| Ok((reader.last_position(id)?, reader.last_turn(id)?))).await?;
+        (self.conversation.position, self.conversation.last_turn) = ends;
+        if self.conversation.last_turn.is_none() {
+            self.conversation.record.thread.preview.clear();
+            self.conversation.save();
+        }
+        if self.conversation.status == ThreadStatus::SystemError {
+            self.conversation.set_status(ThreadStatus::Idle);
+        }
+        self.conversation.notify("thread/reverted", Fields::default());
+        self.start_ahead();
+        Ok(())
+    }
+}
+
+fn end_cursors(reader: Reader<'_>, id: &ThreadId) -> tieline_store::Result<Fields> {
+    let (turns, items) = reader.end_cursors(id)?;
+    Ok(field("turnsBackwardsCursor", turns).with("itemsBackwardsCursor", items))
+}

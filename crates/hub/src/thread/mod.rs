@@ -1,0 +1,246 @@
+//! One task for each thread that is in use. It takes requests and agent events one at a time, feeds them to the
+//! [`Conversation`], and then carries out the effects.
+
+mod conversation;
+mod delivery;
+mod events;
+mod failover;
+mod handoff;
+mod history;
+mod link;
+mod native_history;
+mod opening;
+mod requests;
+mod settings;
+mod shell;
+mod turns;
+mod upkeep;
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+pub use conversation::field;
+use conversation::{Conversation, Output};
+use link::{Link, Queued};
+pub use opening::start;
+use tieline_agents::{Command, Context, Event, Session};
+use tieline_config::Config;
+use tieline_protocol::{Error, Fields, Json, ThreadId, ThreadStatus, now_ms};
+use tieline_store::{Record, Write};
+use tokio::{
+    sync::mpsc,
+    task::JoinHandle,
+    time::{Instant, sleep_until},
+};
+
+use crate::{
+    Result,
+    client::{Client, ClientId, Request},
+    hub::Hub,
+    registry::Activity,
+};
+
+pub enum Message {
+    Request(Request),
+    /// A client's response, which may be for another thread.
+    Answer {
+        from: ClientId,
+        id: i64,
+        result: Result<Json>,
+    },
+    ClientLeft,
+    /// Let go of the agent, if it is idle.
+    Release,
+    Stop,
+    /// A thread that has just been made.
+    Adopt(Box<LiveThread>),
+    /// A subagent's session, for a thread that may be new.
+    Subagent(Box<LiveThread>),
+}
+
+pub struct LiveThread {
+    hub: Arc<Hub>,
+    conversation: Conversation,
+    followers: Vec<Arc<Client>>,
+    /// Who asked for the latest turn.
+    starter: Option<Arc<Client>>,
+    /// The environment that its agent runs in.
+    context: Arc<Context>,
+    /// The stored parameters, and those that may hold secrets and so are not stored.
+    params: Fields,
+    link: Option<Link>,
+    /// The last link, until its agent has let go of the session.
+    closing: Option<JoinHandle<()>>,
+    /// Commands that wait for their effects to be stored, or for the agent to be ready.
+    queue: VecDeque<Queued>,
+    /// Start the agent now, so that the next turn need not wait for it.
+    wants_link: bool,
+    /// What the latest turn was asked, so that another model can take it over.
+    asked: Option<turns::Asked>,
+    shell: Option<Session>,
+    deadlines: Deadlines,
+    agent_idle: Duration,
+    /// It was archived or deleted, so its followers go once they have been told.
+    is_dismissing: bool,
+}
+
+#[derive(Default)]
+struct Deadlines {
+    store: Option<Instant>,
+    interrupt: Option<Instant>,
+    release: Option<Instant>,
+}
+
+pub async fn run(hub: Arc<Hub>, id: ThreadId, mut messages: mpsc::UnboundedReceiver<Message>) {
+    loop {
+        if let Ok(first) = messages.try_recv()
+            && let Some(live) = opening::load(&hub, &id, first).await
+        {
+            live.serve(&mut messages).await;
+        }
+        if hub.threads.try_unload(&id, &messages) {
+            return;
+        }
+    }
+}
+
+pub fn not_found(id: &ThreadId) -> Error {
+    // Clients look for these words.
+    Error::invalid(format_args!("threadId: thread not found; no rollout found for thread id {id}"))
+}
+
+async fn next_events(session: Option<&mut Session>) -> Option<Vec<Event>> {
+    match session {
+        Some(session) => session.events.recv().await,
+        None => std::future::pending().await,
+    }
+}
+
+impl LiveThread {
+    fn new(hub: Arc<Hub>, context: Arc<Context>, record: Record, position: i64) -> Self {
+        Self {
+            params: record.state.params.clone(),
+            // Each thread numbers its requests in a range of its own.
+            conversation: Conversation::new(record, position, hub.next_number() << 24, now_ms()),
+            hub,
+            followers: Vec::new(),
+            starter: None,
+            context,
+            link: None,
+            closing: None,
+            queue: VecDeque::new(),
+            wants_link: false,
+            asked: None,
+            shell: None,
+            deadlines: Deadlines::default(),
+            agent_idle: Config::default().agent_idle,
+            is_dismissing: false,
+        }
+    }
+
+    fn id(&self) -> ThreadId {
+        self.conversation.id().clone()
+    }
+
+    /// Returns once nobody has a use for the thread.
+    async fn serve(mut self, messages: &mut mpsc::UnboundedReceiver<Message>) {
+        loop {
+            self.flush().await;
+            if self.is_dismissing || self.hub.stopping.is_cancelled() || (messages.is_empty() && self.is_unused()) {
+                return self.unload().await;
+            }
+            self.report();
+            let Deadlines { store, interrupt, release } = self.deadlines;
+            let due = [store, interrupt, release].into_iter().flatten().min();
+            tokio::select! {
+                message = messages.recv() => self.receive(message.unwrap_or(Message::Stop)).await,
+                events = next_events(self.link.as_mut().map(|link| &mut link.session)) => self.take_events(events).await,
+                events = next_events(self.shell.as_mut()) => self.take_shell_events(events).await,
+                () = async { sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => self.meet_deadlines(),
+            }
+        }
+    }
+
+    async fn receive(&mut self, message: Message) {
+        self.conversation.now = now_ms();
+        match message {
+            Message::Request(request) => self.handle(request).await,
+            Message::Answer { from, id, result } => self.answer(from, id, result),
+            Message::ClientLeft => self.part_with_leavers(),
+            Message::Release if !self.is_working() => self.close_link(),
+            Message::Release | Message::Stop => {}
+            Message::Adopt(other) | Message::Subagent(other) => self.take_over(*other),
+        }
+    }
+
+    fn answer(&mut self, from: ClientId, id: i64, result: Result<Json>) {
+        let others_may_answer = result.is_err() && self.followers.len() > 1 && self.conversation.is_put_to_all(id);
+        if self.followers.iter().any(|follower| follower.id == from)
+            && !others_may_answer
+            && let Some(ask) = self.conversation.settle_ask(id)
+        {
+            self.send(Command::Answer { ask, result });
+        }
+    }
+
+    fn follow(&mut self, client: &Arc<Client>) {
+        if !client.left.is_cancelled() && !self.followers.iter().any(|follower| follower.id == client.id) {
+            self.followers.push(client.clone());
+        }
+        if self.conversation.status == ThreadStatus::NotLoaded {
+            self.conversation.set_status(ThreadStatus::Idle);
+        }
+    }
+
+    fn part_with_leavers(&mut self) {
+        self.followers.retain(|follower| !follower.left.is_cancelled());
+        if self.followers.is_empty() && self.starter.as_ref().is_some_and(|starter| starter.has_abandoned_its_turns()) {
+            self.interrupt();
+        }
+    }
+
+    fn is_working(&self) -> bool {
+        let link_is_busy = self.link.as_ref().is_some_and(|link| link.background > 0 || !link.calls.is_empty());
+        self.conversation.active.is_some() || self.conversation.has_asks() || link_is_busy || !self.queue.is_empty()
+    }
+
+    fn is_unused(&self) -> bool {
+        let is_lent = self.link.as_ref().is_some_and(|link| link.is_lent);
+        self.followers.is_empty() && !self.is_working() && !is_lent && self.conversation.effects.writes.is_empty()
+    }
+
+    fn report(&mut self) {
+        let working = self.is_working();
+        let idle_link = self.link.as_ref().filter(|link| !working && !link.is_lent);
+        let has_idle_process = idle_link.is_some_and(|link| link.agent.capabilities().process_per_session);
+        self.deadlines.release = idle_link.map(|_| Instant::now() + self.agent_idle);
+        self.hub.threads.report(&self.id(), Activity { status: self.conversation.status.clone(), working, has_idle_process });
+    }
+
+    fn meet_deadlines(&mut self) {
+        self.conversation.now = now_ms();
+        let is_due = |deadline: &mut Option<Instant>| deadline.take_if(|due| *due <= Instant::now()).is_some();
+        self.conversation.effects.urgent |= is_due(&mut self.deadlines.store);
+        if is_due(&mut self.deadlines.interrupt) || is_due(&mut self.deadlines.release) {
+            self.abort(None);
+        }
+    }
+
+    async fn unload(mut self) {
+        self.abort(None);
+        if self.conversation.status != ThreadStatus::NotLoaded {
+            self.conversation.set_status(ThreadStatus::NotLoaded);
+            self.conversation.notify_to(self.conversation.onlookers(), "thread/closed", Fields::default());
+        }
+        if self.conversation.record.thread.ephemeral {
+            self.conversation.effects.store(Write::Delete);
+        }
+        self.conversation.effects.urgent = true;
+        self.flush().await;
+        self.report();
+        self.link_closed().await;
+    }
+
+    fn reply(&mut self, request: Request, result: Result<Json>) {
+        self.conversation.effects.outputs.push(Output::Reply(request, result));
+    }
+}

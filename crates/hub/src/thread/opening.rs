@@ -1,0 +1,303 @@
+//! How a thread comes to have a task: it is started, forked, or loaded from the store.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use tieline_agents::{Agent, Event};
+use tieline_config::ClientSettings;
+use tieline_protocol::{
+    CollaborationMode, Error, Fields, Settings, SettingsChange, Thread, ThreadId, ThreadStatus, TurnId, now_ms, to_json,
+};
+use tieline_store::{Record, Write};
+
+use super::{
+    LiveThread, Message,
+    conversation::{Audience, Output},
+    not_found,
+    requests::Answer,
+    settings::{self, is_side_source},
+};
+use crate::{
+    Result,
+    catalog::Catalog,
+    client::{Client, Request},
+    hub::Hub,
+};
+
+/// The parameters that a thread keeps for its later sessions. `config` may hold secrets, so it is not stored.
+const LASTING_PARAMS: [&str; 7] = ["baseInstructions", "developerInstructions", "dynamicTools", "personality", "runtimeWorkspaceRoots", "serviceTier", "tieline"];
+/// Keeps each transaction of a fork short.
+const TURNS_PER_COPY: usize = 200;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NewThreadParams {
+    ephemeral: Option<bool>,
+    thread_source: Option<String>,
+    project_id: Option<String>,
+    last_turn_id: Option<TurnId>,
+    before_turn_id: Option<TurnId>,
+    #[serde(default)]
+    exclude_turns: bool,
+}
+
+/// The thread that `first` is for, with `first` served. If there is none, a request has been told so.
+pub async fn load(hub: &Arc<Hub>, id: &ThreadId, first: Message) -> Option<LiveThread> {
+    let (context, client) = match first {
+        Message::Adopt(live) => return Some(*live),
+        Message::Request(ref request) => (request.client.context.clone(), Some(request.client.clone())),
+        Message::Subagent(ref child) => (child.context.clone(), None),
+        Message::Answer { .. } | Message::ClientLeft | Message::Release | Message::Stop => return None,
+    };
+    let mut stored = read_stored(hub, id).await;
+    if let (Ok(None), Some(client)) = (&stored, client)
+        && hub.native_index.find(hub, &client, id).await
+    {
+        stored = read_stored(hub, id).await;
+    }
+    match (stored, first) {
+        (Ok(Some((record, position, last_turn))), first) => {
+            let mut live = LiveThread::new(hub.clone(), context, record, position);
+            live.conversation.last_turn = last_turn;
+            live.receive(first).await;
+            Some(live)
+        }
+        (_, Message::Subagent(mut child)) => {
+            child.conversation.status = ThreadStatus::Idle;
+            child.conversation.save();
+            child.conversation.announce(Audience::Followers);
+            Some(*child)
+        }
+        (stored, Message::Request(request)) => {
+            let result = match (stored, &*request.method) {
+                (Ok(_), "thread/unsubscribe") => Ok(to_json(&super::field("status", "notLoaded"))),
+                (stored, _) => Err(stored.err().unwrap_or_else(|| not_found(id))),
+            };
+            request.reply(&result);
+            None
+        }
+        _ => None,
+    }
+}
+
+async fn read_stored(hub: &Hub, id: &ThreadId) -> Result<Option<(Record, i64, Option<TurnId>)>> {
+    let id = id.clone();
+    let stored = hub.store.read(move |reader| match reader.record(&id)? {
+        Some(record) => Ok(Some((record, reader.last_position(&id)?, reader.last_turn(&id)?))),
+        None => Ok(None),
+    });
+    Ok(stored.await?)
+}
+
+/// Serves `thread/start`.
+pub async fn start(hub: Arc<Hub>, request: Request) {
+    let made = async {
+        let (client, params) = (&request.client, request.fields());
+        let cwd = client.context.cwd.join(params.parse::<SettingsChange>()?.cwd.unwrap_or_default());
+        let defaults = Catalog::load(&hub, &client.context)?.client_settings(client, &cwd)?;
+        let settings = Settings { cwd: client.context.cwd.clone(), ..Settings::default() };
+        let (mut live, agent) = LiveThread::draft(&hub, &request, settings, defaults)?;
+        if !agent.capabilities().native {
+            live.refresh_git_info().await;
+        }
+        live.take_native_identity(agent, None, params).await?;
+        live.commit().await?;
+        Ok(live)
+    };
+    match made.await {
+        Ok(mut live) => {
+            let answer = to_json(&live.description(live.conversation.thread()));
+            live.conversation.effects.outputs.insert(0, Output::Reply(request, Ok(answer)));
+            live.conversation.announce(Audience::Followers);
+            hub.threads.send(&hub, &live.id(), Message::Adopt(Box::new(live)));
+        }
+        Err(error) => request.reply(&Err(error)),
+    }
+}
+
+impl LiveThread {
+    /// A thread that is not yet stored, with the request's settings laid over `settings`.
+    fn draft(hub: &Arc<Hub>, request: &Request, mut settings: Settings, defaults: ClientSettings) -> Result<(Self, Arc<dyn Agent>)> {
+        let (client, params, new): (_, _, NewThreadParams) = (&request.client, request.fields(), request.parse()?);
+        let (catalog, inherited_model) = (Catalog::load(hub, &client.context)?, settings.model.clone());
+        settings::apply(&mut settings, defaults, &params, &client.context.cwd)?;
+        settings::check_folder(&settings.cwd)?;
+        let is_side = new.ephemeral == Some(true) && is_side_source(new.thread_source.as_deref());
+        // Clients name an OpenAI model for a title, whoever the chat is with. A fork's history stays with its vendor.
+        if is_side && (!inherited_model.is_empty() || catalog.for_model(&settings.model, &settings.cwd).is_err()) {
+            let default = || catalog.client_settings(client, &settings.cwd).ok()?.thread_defaults().ok()?.model;
+            settings.model = Some(inherited_model).filter(|model| !model.is_empty()).or_else(default).unwrap_or_default();
+        }
+        let agent = catalog.for_model(&settings.model, &settings.cwd)?;
+        if let Some(model) = agent.capabilities().side_model.clone().filter(|_| is_side) {
+            (settings.model, settings.effort) = (model, None);
+        }
+        settings.apply(&SettingsChange::default(), &client.context.cwd);
+        settings::fit(&mut settings, &agent);
+
+        let mut thread = Thread::new(settings.cwd.clone(), now_ms());
+        (thread.ephemeral, thread.thread_source, thread.project_id) = (new.ephemeral == Some(true), new.thread_source, new.project_id);
+        (thread.originator, thread.can_accept_direct_input) = (Some(client.introduction.client_info.name.clone()), Some(true));
+        thread.tieline.agent = agent.id().clone();
+        let mut live = Self::new(hub.clone(), client.context.clone(), Record::new(thread, settings.clone()), 0);
+        live.conversation.status = ThreadStatus::Idle;
+        live.conversation.adopt_settings(settings);
+        live.keep_params(&params);
+        live.follow(client);
+        live.start_ahead();
+        Ok((live, agent))
+    }
+
+    /// Returns whether the agent's session must be opened again for them to apply.
+    pub(super) fn keep_params(&mut self, params: &Fields) -> bool {
+        let mut given = params.clone();
+        given.retain(|name, value| value.get() != "null" && (name == "config" || LASTING_PARAMS.contains(&name)));
+        let earlier = to_json(&self.params);
+        self.params = std::mem::take(&mut self.params).merged(given);
+        let has_changed = earlier.get() != to_json(&self.params).get();
+        if has_changed {
+            self.conversation.record.state.params = self.params.clone();
+            self.conversation.record.state.params.remove("config");
+            self.conversation.save();
+        }
+        has_changed
+    }
+
+    /// Lets a native agent make the thread, so that it has the same id there.
+    async fn take_native_identity(&mut self, agent: Arc<dyn Agent>, past: Option<(ThreadId, i64)>, mut params: Fields) -> Result<()> {
+        if !agent.capabilities().native {
+            return Ok(());
+        }
+        params.retain(|name, _| !["threadId", "path", "lastTurnId", "beforeTurnId", "excludeTurns"].contains(&name));
+        if self.is_side_thread() {
+            params.remove("model");
+        }
+        self.open_link(agent, None, past.unwrap_or_default(), self.params.clone().merged(params)).await?;
+        let Some(link) = &mut self.link else { return Ok(()) };
+        let events = link.session.events.recv().await;
+        match events.iter().flatten().next() {
+            Some(Event::Ready(ready)) => {
+                if let Some(description) = &ready.description {
+                    self.rename_as(description.thread.clone());
+                }
+            }
+            Some(Event::Failed(error)) => return Err(Error::invalid(&error.message)),
+            _ => return Err(Error::failed("the agent did not start the thread; try again")),
+        }
+        self.take_events(events).await;
+        Ok(())
+    }
+
+    fn rename_as(&mut self, native: Thread) {
+        let record = &mut self.conversation.record;
+        let ours = std::mem::take(&mut record.thread);
+        let thread = Thread {
+            tieline: ours.tieline,
+            forked_from_id: ours.forked_from_id,
+            preview: ours.preview,
+            originator: ours.originator,
+            source: ours.source,
+            turns: Vec::new(),
+            ..native
+        };
+        *record = Record { state: std::mem::take(&mut record.state), ..Record::new(thread, Settings::default()) };
+        self.conversation.save();
+    }
+
+    pub(super) async fn fork(&mut self, request: &Request) -> Result<Answer> {
+        let new: NewThreadParams = request.parse()?;
+        self.fill_from_agent().await?;
+        self.commit().await?;
+        let source = self.id();
+        let mut turns = self.hub.store.read({
+            let source = source.clone();
+            move |reader| reader.turn_positions(&source)
+        }).await?;
+        let index_of = |name: &str, turn: &TurnId| {
+            let index = turns.iter().position(|(id, _)| id == turn);
+            index.ok_or_else(|| Error::invalid(format_args!("{name}: turn not found: {turn}")))
+        };
+        // A running turn has no end to copy yet.
+        let ended = turns.len() - usize::from(self.conversation.active.is_some());
+        let count = match (&new.last_turn_id, &new.before_turn_id) {
+            (Some(_), Some(_)) => return Err(Error::invalid("lastTurnId: give either it or beforeTurnId")),
+            (Some(last), None) => index_of("lastTurnId", last)? + 1,
+            (None, Some(before)) => index_of("beforeTurnId", before)?,
+            (None, None) => ended,
+        };
+        if count > ended {
+            return Err(Error::invalid("lastTurnId: that turn is still running; fork before it, or once it has ended"));
+        }
+        let end = turns.get(count).map_or(self.conversation.position + 1, |(_, position)| *position);
+        turns.truncate(count);
+
+        let settings = Settings { collaboration_mode: CollaborationMode::default(), ..self.conversation.settings().clone() };
+        let (mut fork, agent) = Self::draft(&self.hub, request, settings, ClientSettings::default())?;
+        self.check_may_switch_to(&agent)?;
+        fork.inherit(self, &request.fields(), turns.last().map(|(id, _)| id.clone()), end);
+        fork.take_native_identity(agent, Some((source.clone(), end)), request.fields()).await?;
+        // Marks that the agent's own fork made are newer than the copied ones, so they are written last.
+        let later_writes = fork.conversation.effects.take_writes();
+        fork.conversation.save();
+        let starts: Vec<i64> = turns.iter().step_by(TURNS_PER_COPY).map(|(_, position)| *position).collect();
+        for (index, &start) in starts.iter().enumerate() {
+            let positions = start..starts.get(index + 1).copied().unwrap_or(end);
+            fork.conversation.effects.store(Write::Copy { from: source.clone(), positions });
+            fork.commit().await?;
+        }
+        later_writes.into_iter().for_each(|write| fork.conversation.effects.store(write));
+        fork.conversation.record.state.draft = false;
+        fork.conversation.save();
+        fork.commit().await?;
+        fork.publish_fork(&request.client, !new.exclude_turns).await
+    }
+
+    fn inherit(&mut self, source: &Self, params: &Fields, last_turn: Option<TurnId>, end: i64) {
+        self.params = Fields::default();
+        self.keep_params(&source.params);
+        self.keep_params(params);
+        let (from, record) = (&source.conversation.record, &mut self.conversation.record);
+        record.thread.forked_from_id = Some(from.thread.id.clone());
+        record.thread.git_info.clone_from(&from.thread.git_info);
+        (record.state.draft, record.state.begun, record.state.handed_off) = (true, last_turn.is_some(), from.state.handed_off);
+        if last_turn.is_some() {
+            record.thread.preview.clone_from(&from.thread.preview);
+            record.state.usage = from.state.usage.clone().filter(|_| last_turn == source.conversation.last_turn);
+            self.conversation.position = end - 1;
+        }
+        self.conversation.last_turn = last_turn;
+    }
+
+    async fn publish_fork(mut self, client: &Client, with_turns: bool) -> Result<Answer> {
+        let answer = to_json(&self.description(self.thread_with_turns(with_turns).await?));
+        self.conversation.brief(client.id);
+        self.conversation.announce(self.conversation.onlookers());
+        Ok(Answer::FromNew(Box::new(self), answer))
+    }
+
+    /// The answer to starting, resuming or forking.
+    pub(super) fn description(&self, thread: Thread) -> Fields {
+        let native = self.link.as_ref().and_then(|link| link.ready.as_ref()?.description.as_ref());
+        let Settings { cwd, model, model_provider, effort, policy, active_permission_profile, .. } = self.conversation.settings();
+        let fields = native.map(|description| description.response.clone()).unwrap_or_default();
+        fields
+            .with("thread", thread)
+            .with("cwd", cwd)
+            .with("model", model)
+            .with("modelProvider", model_provider)
+            .with("reasoningEffort", effort)
+            .with("approvalPolicy", policy.approval)
+            .with("approvalsReviewer", policy.reviewer)
+            .with("sandbox", &policy.sandbox)
+            .with("activePermissionProfile", active_permission_profile)
+    }
+
+    /// Takes the session and the followers that were meant for a new task.
+    pub(super) fn take_over(&mut self, other: Self) {
+        self.abort(None);
+        self.link = other.link;
+        other.followers.iter().for_each(|follower| self.follow(follower));
+        let replies = other.conversation.effects.outputs.into_iter().filter(|output| matches!(output, Output::Reply(..)));
+        self.conversation.effects.outputs.extend(replies);
+    }
+}

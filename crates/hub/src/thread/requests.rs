@@ -1,0 +1,105 @@
+//! Which part of the thread serves each request.
+
+use tieline_protocol::{Error, Fields, Json, methods::Empty, to_json};
+
+use super::{LiveThread, Message, conversation::Output, field, link::Call};
+use crate::{Result, client::Request};
+
+pub enum Answer {
+    Now(Json),
+    /// The agent answers, through the call that was queued last.
+    FromAgent,
+    /// A new thread answers, so that it is there for the client's next request.
+    FromNew(Box<LiveThread>, Json),
+}
+
+impl Answer {
+    pub fn of(result: &impl serde::Serialize) -> Self {
+        Self::Now(to_json(result))
+    }
+
+    pub fn empty() -> Self {
+        Self::of(&Empty {})
+    }
+}
+
+impl LiveThread {
+    pub(super) async fn handle(&mut self, request: Request) {
+        if self.link.is_none() && !self.is_working() {
+            self.context = request.client.context.clone();
+        }
+        let earlier_outputs = self.conversation.effects.outputs.len();
+        let result = match self.serve_request(&request).await {
+            Ok(Answer::FromAgent) => {
+                let queued = self.queue.back_mut().expect("a call was just queued");
+                return queued.call.request = Some(request);
+            }
+            Ok(Answer::FromNew(mut live, result)) => {
+                live.conversation.effects.outputs.insert(0, Output::Reply(request, Ok(result)));
+                return self.hub.threads.send(&self.hub, &live.id(), Message::Adopt(live));
+            }
+            Ok(Answer::Now(result)) => Ok(result),
+            Err(error) => Err(error),
+        };
+        // The answer comes before the notifications that the request caused.
+        self.conversation.effects.outputs.insert(earlier_outputs, Output::Reply(request, result));
+    }
+
+    async fn serve_request(&mut self, request: &Request) -> Result<Answer> {
+        match &*request.method {
+            "turn/start" => self.start_turn_for(request),
+            "turn/steer" => self.steer(request),
+            "turn/interrupt" => self.interrupt_for(request),
+            "thread/compact/start" => self.compact(request),
+            "thread/inject_items" => self.inject(request),
+            "thread/shellCommand" => self.run_shell_command(request),
+            "thread/settings/update" => self.update_settings(request),
+            "thread/resume" => self.resume(request).await,
+            "thread/fork" => self.fork(request).await,
+            "thread/read" => self.read(request).await,
+            "thread/turns/list" => self.page(request, |reader, params| reader.turns(&params)).await,
+            "thread/items/list" => self.page(request, |reader, params| reader.items(&params)).await,
+            "tieline/item/output/list" => self.page(request, |reader, params| reader.output(&params)).await,
+            "thread/revert" => self.revert(request).await,
+            "thread/rollback" => self.roll_back(request).await,
+            "thread/name/set" => self.set_name(request).await,
+            "thread/archive" => self.archive().await,
+            "thread/unarchive" => self.unarchive().await,
+            "thread/delete" => self.delete().await,
+            "thread/unsubscribe" => Ok(self.unsubscribe(request)),
+            "thread/readState/update" => self.update_read_state(request),
+            "thread/metadata/update" => self.update_metadata(request).await,
+            // With no agent running there are none, which is no reason to start one.
+            "thread/backgroundTerminals/list" if !self.is_linked() => Ok(Answer::of(&field("data", [(); 0]).with("nextCursor", ()))),
+            "thread/backgroundTerminals/clean" if !self.is_linked() => Ok(Answer::empty()),
+            "thread/goal/get" if !self.agent()?.capabilities().native => Ok(Answer::of(&field("goal", ()))),
+            "review/start" if self.agent()?.capabilities().native => {
+                self.prepare_turn(&request.client)?;
+                Ok(self.forward(request, Call { prompt_bytes: Some(0), ..Call::default() }))
+            }
+            method if method.starts_with("tieline/") => Err(Error::unsupported(method)),
+            _ => Ok(self.forward(request, Call::default())),
+        }
+    }
+
+    fn is_linked(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| link.ready.is_some())
+    }
+
+    pub(super) fn forward(&mut self, request: &Request, call: Call) -> Answer {
+        self.enqueue_call(&request.method, self.in_agents_terms(request.fields()), call);
+        Answer::FromAgent
+    }
+
+    /// Names the running turn as its agent knows it.
+    pub(super) fn in_agents_terms(&self, mut params: Fields) -> Fields {
+        if let Some(active) = &self.conversation.active {
+            for name in ["turnId", "expectedTurnId"] {
+                if let Some(alias) = active.alias.as_ref().filter(|_| params.get(name).as_ref() == Some(&active.turn.id)) {
+                    params.set(name, alias);
+                }
+            }
+        }
+        params
+    }
+}

@@ -1,0 +1,115 @@
+//! Changing what a thread runs with, which may change its agent.
+
+use std::{path::Path, sync::Arc};
+
+use serde_json::{Map, Value};
+use tieline_agents::Agent;
+use tieline_config::{ClientSettings, Config};
+use tieline_protocol::{Error, Fields, Settings, SettingsChange};
+
+use super::{LiveThread, link::Call, requests::Answer};
+use crate::{Result, catalog::Catalog, client::Request};
+
+/// The threads that clients start for a title or a summary, and those of tieline's own side turns.
+const SIDE_SOURCES: [&str; 4] = ["thread_title", "thread_description", "thread_summary", crate::side_turn::SOURCE];
+
+pub fn is_side_source(source: Option<&str>) -> bool {
+    source.is_some_and(|source| SIDE_SOURCES.contains(&source))
+}
+
+pub fn check_folder(cwd: &Path) -> Result<()> {
+    match cwd.is_dir() {
+        true => Ok(()),
+        false => Err(Error::invalid(format_args!("cwd: {} is not a folder; create it, or name another", cwd.display()))),
+    }
+}
+
+/// Applies a request's `config` over `base`, and then the settings that it names.
+pub fn apply(settings: &mut Settings, mut base: ClientSettings, params: &Fields, folder: &Path) -> Result<()> {
+    let config = params.get::<Map<String, Value>>("config").unwrap_or_default();
+    config.into_iter().for_each(|(key, value)| base.set(&key, value));
+    settings.apply(&base.thread_defaults().map_err(Error::invalid)?, folder);
+    settings.apply(&params.parse::<SettingsChange>()?, folder);
+    Ok(())
+}
+
+/// Fits settings that were made for another agent to `agent`.
+pub fn fit(settings: &mut Settings, agent: &Arc<dyn Agent>) {
+    settings.model_provider.clone_from(&agent.capabilities().provider);
+    settings.rest.clear();
+}
+
+impl LiveThread {
+    pub(super) fn is_side_thread(&self) -> bool {
+        let thread = &self.conversation.record.thread;
+        thread.ephemeral && is_side_source(thread.thread_source.as_deref())
+    }
+
+    /// Applies the settings that a request names, or refuses and changes nothing.
+    /// Returns the earlier ones if a native agent, which is to get the same request, has the last word.
+    pub(super) fn change_settings(&mut self, params: &mut Fields) -> Result<Option<Settings>> {
+        if self.is_side_thread() {
+            params.retain(|name, _| !["model", "collaborationMode"].contains(&name));
+        }
+        let earlier = self.conversation.settings().clone();
+        let mut settings = earlier.clone();
+        apply(&mut settings, ClientSettings::default(), params, &self.context.cwd)?;
+        if settings == earlier {
+            return Ok(None);
+        }
+        let agent = Catalog::load(&self.hub, &self.context)?.for_model(&settings.model, &settings.cwd)?;
+        if settings.cwd != earlier.cwd {
+            check_folder(&settings.cwd)?;
+        }
+        if *agent.id() != self.conversation.record.thread.tieline.agent {
+            self.check_may_switch_to(&agent)?;
+            self.conversation.record.thread.tieline.agent = agent.id().clone();
+            fit(&mut settings, &agent);
+            self.conversation.record.thread.can_accept_direct_input = Some(true);
+            match &mut self.link {
+                Some(link) if self.conversation.active.is_some() => link.is_stale = true,
+                _ => self.close_link(),
+            }
+        }
+        if self.has_native_link() {
+            self.conversation.adopt_settings(settings);
+            return Ok(Some(earlier));
+        }
+        self.conversation.set_settings(settings);
+        Ok(None)
+    }
+
+    /// Whether the settings are a native agent's to confirm.
+    pub(super) fn has_native_link(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| link.is_native() && !link.is_stale)
+    }
+
+    pub(super) fn check_may_switch_to(&self, agent: &Arc<dyn Agent>) -> Result<()> {
+        let (current, other) = (&self.conversation.record.thread.tieline.agent, agent.id());
+        if current != other && self.conversation.position > 0 && Config::load(&self.hub.home)?.keep_agent {
+            return Err(Error::invalid(format_args!(
+                "model: `keep_agent` in config.toml keeps this thread on {current}; start a new thread for {other}"
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) fn update_settings(&mut self, request: &Request) -> Result<Answer> {
+        let earlier = self.change_settings(&mut request.fields())?;
+        if self.has_native_link() {
+            return Ok(self.forward(request, Call { earlier, ..Call::default() }));
+        }
+        if self.conversation.active.is_none() && self.link.as_ref().is_none_or(|link| link.background == 0) {
+            self.close_unfit_link();
+            self.start_ahead();
+        }
+        Ok(Answer::empty())
+    }
+
+    /// Has an agent that is slow to start do so before the turn that needs it.
+    pub(super) fn start_ahead(&mut self) {
+        let thread = &self.conversation.record.thread;
+        let takes_turns = !self.is_side_thread() && thread.can_accept_direct_input != Some(false) && !self.followers.is_empty();
+        self.wants_link = takes_turns && self.agent().is_ok_and(|agent| agent.capabilities().process_per_session);
+    }
+}

@@ -1,0 +1,330 @@
+//! Starting, steering, interrupting and finishing turns.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use serde::Deserialize;
+use serde_json::Value;
+use tieline_agents::{Command, Prompt, StartTurn, Task};
+use tieline_protocol::{Error, Fields, Item, ItemBody, ItemId, Json, Turn, TurnError, TurnId, TurnStatus, UserInput};
+use tieline_transcripts::as_data;
+use tokio::time::Instant;
+
+use super::{
+    LiveThread,
+    conversation::{Ender, Purpose, Waiting},
+    field,
+    link::{Call, Queued},
+    requests::Answer,
+};
+use crate::{
+    Result,
+    client::{Client, Request},
+};
+
+/// An agent that has not ended its turn this long after an interrupt is stopped.
+const INTERRUPT_LIMIT: Duration = Duration::from_secs(10);
+
+/// A message for the model, as `turn/start` and `turn/steer` carry it.
+#[derive(Clone)]
+pub struct Asked {
+    /// The item that shows it. "Carry on" has none.
+    pub item: Option<Item>,
+    pub prompt: Prompt,
+    pub output_schema: Option<Value>,
+    /// The same in the terms of `turn/start`.
+    pub params: Fields,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AskedParams {
+    input: Vec<UserInput>,
+    client_user_message_id: Option<String>,
+    additional_context: Option<BTreeMap<String, ContextEntry>>,
+    output_schema: Option<Value>,
+    tool_output: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct ContextEntry {
+    kind: String,
+    value: String,
+}
+
+impl Asked {
+    pub fn parse(mut params: Fields) -> Result<Self> {
+        let AskedParams { input, client_user_message_id, additional_context, output_schema, tool_output } = params.parse()?;
+        let body = ItemBody::UserMessage { client_id: client_user_message_id, content: Vec::new() };
+        let as_sent = |fields: &mut Fields| fields.set("content", params.get::<Json>("input"));
+        let item = (!input.is_empty()).then(|| Item::new(ItemId::generate(), &body).edited(as_sent));
+        let entries = additional_context.into_iter().flatten().map(|(name, entry)| match &*entry.kind {
+            "application" => entry.value,
+            _ => as_data(&name, &entry.value),
+        });
+        let context = entries.chain(tool_output.map(|output| as_data("tool output", &output.to_string()))).collect();
+        params.retain(|name, _| ["input", "clientUserMessageId", "additionalContext", "outputSchema", "toolOutput"].contains(&name));
+        Ok(Self { item, prompt: Prompt { input, context }, output_schema, params })
+    }
+
+    fn bytes(&self) -> usize {
+        UserInput::describe(&self.prompt.input).len() + self.prompt.context.iter().map(String::len).sum::<usize>()
+    }
+}
+
+impl LiveThread {
+    /// Checks that a turn can run, and makes `client` its starter and a follower.
+    pub(super) fn prepare_turn(&mut self, client: &Arc<Client>) -> Result<()> {
+        self.check_not_archived()?;
+        if self.conversation.record.thread.parent_thread_id.is_some()
+            && self.conversation.record.thread.can_accept_direct_input == Some(false)
+        {
+            return Err(Error::invalid("threadId: a subagent takes no input; message its parent, or fork it"));
+        }
+        self.follow(client);
+        if self.conversation.active.is_none() {
+            self.starter = Some(client.clone());
+        }
+        Ok(())
+    }
+
+    pub(super) fn start_turn_for(&mut self, request: &Request) -> Result<Answer> {
+        self.prepare_turn(&request.client)?;
+        self.start_turn(request.fields())
+    }
+
+    /// As in Codex, a message that comes while a turn runs goes into that turn.
+    pub(super) fn start_turn(&mut self, mut params: Fields) -> Result<Answer> {
+        let mut asked = Asked::parse(params.clone())?;
+        self.check_steerable()?;
+        let earlier = self.change_settings(&mut params)?;
+        let is_native = self.agent()?.capabilities().native;
+        if self.conversation.active.is_none() {
+            self.check_folder()?;
+            if !is_native && !self.conversation.record.state.context.is_empty() {
+                asked.prompt.context.splice(..0, self.conversation.record.state.context.drain(..));
+            }
+            self.asked = Some(asked.clone());
+            self.close_unfit_link();
+        }
+        if is_native {
+            if self.conversation.active.is_some() && self.link.as_ref().is_some_and(|link| link.is_stale) {
+                // Its settings are for the next agent.
+                params = asked.params.clone().with("threadId", self.id());
+            }
+            return Ok(self.send_natively("turn/start", params, asked, earlier));
+        }
+        match self.conversation.active {
+            Some(_) => self.send_steer(asked),
+            None => self.begin(Purpose::Chat, asked.item.clone(), Task::Prompt(asked.prompt.clone()), asked.bytes()),
+        }
+        Ok(Answer::of(&field("turn", self.conversation.active.as_ref().map(|active| &active.turn))))
+    }
+
+    fn send_natively(&mut self, method: &str, params: Fields, asked: Asked, earlier: Option<tieline_protocol::Settings>) -> Answer {
+        let call = self.enqueue_call(method, params, Call { request: None, earlier, prompt_bytes: Some(asked.bytes()) });
+        self.conversation.waiting.extend(asked.item.map(|item| Waiting { item, prompt: asked.prompt, call: Some(call) }));
+        Answer::FromAgent
+    }
+
+    /// Begins a turn for an agent that is not native.
+    fn begin(&mut self, purpose: Purpose, message: Option<Item>, task: Task, prompt_bytes: usize) {
+        let turn = TurnId::generate();
+        message.iter().for_each(|message| self.conversation.take_preview(message));
+        self.conversation.begin_turn(Turn::new(turn.clone()), purpose);
+        self.note_account();
+        self.conversation.announce_turn();
+        message.into_iter().for_each(|message| self.conversation.complete_item(&turn, message, Fields::default()));
+        self.enqueue_task(turn, task, prompt_bytes);
+    }
+
+    fn enqueue_task(&mut self, turn: TurnId, task: Task, prompt_bytes: usize) {
+        let command = Command::StartTurn(StartTurn { turn, settings: self.conversation.settings().clone(), task });
+        self.queue.push_back(Queued { command, call: Call { prompt_bytes: Some(prompt_bytes), ..Call::default() } });
+    }
+
+    /// Puts the running turn's prompt to the agent that the settings now name.
+    pub(super) fn ask_again(&mut self, asked: Asked, is_native: bool) {
+        let Some(active) = &mut self.conversation.active else { return };
+        let (turn, prompt_bytes) = (active.turn.id.clone(), asked.bytes());
+        (active.alias, active.expects_echo) = (None, is_native && asked.item.is_some());
+        if is_native {
+            let params = asked.params.with("threadId", self.id());
+            self.enqueue_call("turn/start", params, Call { prompt_bytes: Some(prompt_bytes), ..Call::default() });
+        } else {
+            self.enqueue_task(turn, Task::Prompt(asked.prompt), prompt_bytes);
+        }
+    }
+
+    pub(super) fn steer(&mut self, request: &Request) -> Result<Answer> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params {
+            expected_turn_id: TurnId,
+        }
+        let (Params { expected_turn_id: expected }, asked) = (request.parse()?, Asked::parse(request.fields())?);
+        let turn = self.running_turn(Some(&expected), "steer")?;
+        self.check_steerable()?;
+        if asked.item.is_none() {
+            return Err(Error::invalid("input must not be empty"));
+        }
+        if self.agent()?.capabilities().native {
+            return Ok(self.send_natively("turn/steer", self.in_agents_terms(request.fields()), asked, None));
+        }
+        self.send_steer(asked);
+        Ok(Answer::of(&field("turnId", turn)))
+    }
+
+    fn send_steer(&mut self, Asked { item, prompt, .. }: Asked) {
+        let (Some(active), Some(item)) = (&self.conversation.active, item) else { return };
+        let command = Command::Steer { turn: active.turn.id.clone(), message: item.clone(), prompt: prompt.clone() };
+        self.queue.push_back(Queued { command, call: Call::default() });
+        self.conversation.waiting.push(Waiting { item, prompt, call: None });
+        self.conversation.save_turn();
+    }
+
+    /// Clients act on the exact words of these errors.
+    fn running_turn(&self, expected: Option<&TurnId>, verb: &str) -> Result<TurnId> {
+        match (self.conversation.active.as_ref().map(|active| &active.turn.id), expected) {
+            (None, _) => Err(Error::invalid(format_args!("no active turn to {verb}"))),
+            (Some(found), Some(expected)) if found != expected => {
+                Err(Error::invalid(format_args!("expected active turn id `{expected}` but found `{found}`")))
+            }
+            (Some(found), _) => Ok(found.clone()),
+        }
+    }
+
+    fn check_steerable(&self) -> Result<()> {
+        if self.conversation.active.as_ref().is_none_or(|active| active.purpose == Purpose::Chat) {
+            return Ok(());
+        }
+        let message = "this turn cannot be steered; send the message once it has ended";
+        let data = serde_json::json!({"message": message, "codexErrorInfo": {"activeTurnNotSteerable": {"turnKind": "compact"}}});
+        Err(Error { data: Some(data), ..Error::invalid(message) })
+    }
+
+    pub(super) fn check_idle(&self) -> Result<()> {
+        match self.conversation.active.is_some() || !self.conversation.waiting.is_empty() {
+            true => Err(Error::invalid("threadId: a turn is running; wait for it to end, or interrupt it")),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn check_folder(&self) -> Result<()> {
+        super::settings::check_folder(&self.conversation.settings().cwd)
+    }
+
+    pub(super) fn compact(&mut self, request: &Request) -> Result<Answer> {
+        self.prepare_turn(&request.client)?;
+        if self.agent()?.capabilities().native {
+            return Ok(self.forward(request, Call { prompt_bytes: Some(0), ..Call::default() }));
+        }
+        self.check_idle()?;
+        self.check_folder()?;
+        self.asked = None;
+        self.close_unfit_link();
+        self.begin(Purpose::Compaction, None, Task::Compact, 0);
+        Ok(Answer::empty())
+    }
+
+    /// Holds items for the next message, unless the agent takes them itself.
+    pub(super) fn inject(&mut self, request: &Request) -> Result<Answer> {
+        #[derive(Deserialize)]
+        struct Params {
+            items: Vec<Value>,
+        }
+        if self.agent()?.capabilities().native {
+            return Ok(self.forward(request, Call { prompt_bytes: Some(0), ..Call::default() }));
+        }
+        let Params { items } = request.parse()?;
+        self.conversation.record.state.context.extend(items.iter().map(|item| as_data("the client", &item.to_string())));
+        self.conversation.save();
+        Ok(Answer::empty())
+    }
+
+    pub(super) fn interrupt_for(&mut self, request: &Request) -> Result<Answer> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params {
+            turn_id: TurnId,
+        }
+        let Params { turn_id } = request.parse()?;
+        // The terminal UI names no turn when it stops one that it has not heard of yet.
+        let is_any = turn_id.as_str().is_empty();
+        if !is_any {
+            self.running_turn(Some(&turn_id), "interrupt")?;
+        }
+        let is_running = self.conversation.active.is_some() && self.queue.is_empty() && self.shell.is_none();
+        if is_running && self.agent()?.capabilities().native {
+            self.deadlines.interrupt.get_or_insert_with(|| Instant::now() + INTERRUPT_LIMIT);
+            return Ok(self.forward(request, Call::default()));
+        }
+        self.interrupt();
+        Ok(Answer::empty())
+    }
+
+    pub(super) fn interrupt(&mut self) {
+        let has_not_begun = self.queue.iter().any(|queued| queued.call.prompt_bytes.is_some());
+        if has_not_begun && self.link.as_ref().is_none_or(|link| link.ready.is_none()) {
+            self.refuse_calls(&Error::invalid("the turn was interrupted before it began"));
+            return self.end_turn(TurnStatus::Interrupted, None);
+        }
+        let Some(active) = &self.conversation.active else { return };
+        let turn = field("threadId", self.id()).with("turnId", &active.turn.id);
+        self.deadlines.interrupt.get_or_insert_with(|| Instant::now() + INTERRUPT_LIMIT);
+        match (&self.shell, &self.link) {
+            (Some(shell), _) => drop(shell.commands.send(Command::Interrupt)),
+            (None, Some(link)) if link.is_native() => drop(self.enqueue_call("turn/interrupt", self.in_agents_terms(turn), Call::default())),
+            (None, _) => self.send(Command::Interrupt),
+        }
+    }
+
+    /// Stops the agent. A running turn fails with `error`, or without one is interrupted.
+    pub(super) fn abort(&mut self, error: Option<TurnError>) {
+        let refusal = Error::failed(error.as_ref().map_or("the agent was stopped; try again", |error| &error.message));
+        let calls = self.link.as_mut().map(|link| std::mem::take(&mut link.calls)).unwrap_or_default();
+        self.close_link();
+        calls.into_iter().for_each(|(id, call)| self.settle_call(id, call, Err(refusal.clone())));
+        self.refuse_calls(&refusal);
+        self.end_turn(if error.is_some() { TurnStatus::Failed } else { TurnStatus::Interrupted }, error);
+    }
+
+    /// Ends the turn with no word from its agent.
+    fn end_turn(&mut self, status: TurnStatus, error: Option<TurnError>) {
+        (self.deadlines.interrupt, self.shell) = (None, None);
+        if self.conversation.end_turn(Turn::ended(TurnId::default(), status, error), Ender::Other).is_some() {
+            self.link.iter_mut().for_each(|link| link.is_synced = false);
+        }
+    }
+
+    pub(super) async fn finish_turn(&mut self, report: Turn, anchor: Option<String>) {
+        if !self.conversation.active.as_ref().is_some_and(|active| active.is(&report.id)) || self.fail_over(&report) {
+            return;
+        }
+        let is_shell = self.shell.take().is_some();
+        let is_native = !is_shell && self.link.as_ref().is_some_and(|link| link.is_native());
+        let ender = if is_native { Ender::NativeAgent } else { Ender::Other };
+        self.deadlines.interrupt = None;
+        self.refresh_git_info().await;
+        self.conversation.close_open_work(ender);
+        let anchor = anchor.filter(|_| self.link.as_ref().is_some_and(|link| link.is_synced));
+        let is_held = anchor.is_some();
+        anchor.into_iter().for_each(|anchor| self.mark(self.conversation.position, anchor));
+        let Some(ended) = self.conversation.end_turn(report, ender) else { return };
+
+        if let Some(link) = self.link.as_mut().filter(|link| !link.is_lent) {
+            // A session with a part of the turn that no mark names would get that part twice.
+            let is_in_doubt = link.is_synced && !is_held && !is_shell && !link.agent.capabilities().stateless;
+            link.is_synced &= is_held && !ended.added_items;
+            if link.is_stale || (is_in_doubt && link.background == 0) {
+                self.close_link();
+            }
+        }
+        self.queue.retain(|queued| !matches!(queued.command, Command::Steer { .. }));
+        for Waiting { item, prompt, .. } in ended.unanswered {
+            let params = field("input", Fields::of(&item).get::<Json>("content"));
+            if let Err(error) = self.start_turn(params.with("threadId", self.id())) {
+                self.conversation.notice(format!("“{}” was not sent: {error}", UserInput::describe(&prompt.input)));
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! A thread's name, marks and place in the list.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use tieline_protocol::{Error, Fields, ReadState, ThreadStatus, TurnId, UnreadPosition, methods::nullable, one_line};
+use tieline_store::Write;
+use tieline_workspace::{git_info, without_credentials};
+use tokio::time::timeout;
+
+use super::{LiveThread, conversation::Audience, field, requests::Answer};
+use crate::{Result, client::Request, hub::blocking, local::LocalClient};
+
+const MAX_NAME_CHARS: usize = 500;
+/// A slow disk or mount must not hold a turn's end back for long.
+const GIT_LIMIT: Duration = Duration::from_secs(2);
+
+impl LiveThread {
+    pub(super) fn check_not_archived(&self) -> Result<()> {
+        match self.conversation.record.archived {
+            true => Err(Error::invalid(format_args!("threadId: thread {} is archived; unarchive it first", self.id()))),
+            false => Ok(()),
+        }
+    }
+
+    /// Does the same to the Codex thread behind this one, so that plain `codex` lists it alike.
+    async fn mirror(&self, method: &str, params: Fields) -> Result<()> {
+        let codex: &dyn tieline_agents::Agent = &*self.hub.agents.codex;
+        let record = &self.conversation.record;
+        match record.state.own_sessions.get(codex.id()).filter(|_| !record.thread.ephemeral) {
+            Some(session) => codex.call(&self.context, method, params.with("threadId", session)).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn set_name(&mut self, request: &Request) -> Result<Answer> {
+        #[derive(Deserialize)]
+        struct Params {
+            name: String,
+        }
+        let name = one_line(&request.parse::<Params>()?.name, MAX_NAME_CHARS);
+        if name.is_empty() {
+            return Err(Error::invalid("name: thread name must not be empty"));
+        }
+        self.rename(name).await;
+        Ok(Answer::empty())
+    }
+
+    pub(super) async fn rename(&mut self, name: String) {
+        self.mirror("thread/name/set", field("name", &name)).await.ok();
+        self.conversation.notify_to(self.conversation.onlookers(), "thread/name/updated", field("threadName", &name));
+        self.conversation.record.thread.name = Some(name);
+        self.conversation.save();
+    }
+
+    /// Ends the thread's work and that of its subagents and jobs, by making the same request of each.
+    async fn shut(&mut self, method: &str) -> Result<()> {
+        self.abort(None);
+        self.link_closed().await;
+        let children = self.query(|reader, id| reader.children(id)).await?;
+        self.repeat_for(children, method).await;
+        Ok(())
+    }
+
+    async fn repeat_for(&self, threads: Vec<tieline_protocol::ThreadId>, method: &str) {
+        if !threads.is_empty() {
+            let client = LocalClient::new(&self.hub, self.context.clone());
+            futures_util::future::join_all(threads.iter().map(|id| client.call(method, field("threadId", id)))).await;
+        }
+    }
+
+    pub(super) async fn archive(&mut self) -> Result<Answer> {
+        self.shut("thread/archive").await?;
+        self.mirror("thread/archive", Fields::default()).await.ok();
+        self.conversation.record.archived = true;
+        self.conversation.save();
+        self.conversation.set_status(ThreadStatus::NotLoaded);
+        self.conversation.notify_to(Audience::Everyone, "thread/archived", Fields::default());
+        self.is_dismissing = true;
+        Ok(Answer::empty())
+    }
+
+    pub(super) async fn unarchive(&mut self) -> Result<Answer> {
+        self.mirror("thread/unarchive", Fields::default()).await.ok();
+        let children = self.query(|reader, id| reader.children(id)).await?;
+        self.repeat_for(children, "thread/unarchive").await;
+        self.conversation.record.archived = false;
+        self.conversation.save();
+        self.conversation.notify_to(Audience::Everyone, "thread/unarchived", Fields::default());
+        Ok(Answer::of(&field("thread", self.conversation.thread())))
+    }
+
+    pub(super) async fn delete(&mut self) -> Result<Answer> {
+        self.shut("thread/delete").await?;
+        self.mirror("thread/delete", Fields::default()).await.ok();
+        self.hub.store.write(&self.id(), [Write::Delete].into()).await?;
+        self.conversation.effects.take_writes();
+        self.conversation.notify_to(Audience::Everyone, "thread/deleted", Fields::default());
+        self.conversation.status = ThreadStatus::NotLoaded;
+        self.is_dismissing = true;
+        Ok(Answer::empty())
+    }
+
+    pub(super) fn unsubscribe(&mut self, request: &Request) -> Answer {
+        let followed = self.followers.extract_if(.., |follower| follower.id == request.client.id).count() > 0;
+        let status = match (followed, &self.conversation.status) {
+            (true, _) => "unsubscribed",
+            (false, ThreadStatus::NotLoaded) => "notLoaded",
+            (false, _) => "notSubscribed",
+        };
+        Answer::of(&field("status", status))
+    }
+
+    pub(super) fn update_read_state(&mut self, request: &Request) -> Result<Answer> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params {
+            expected_revision: String,
+            operation: Operation,
+        }
+        #[derive(Deserialize, PartialEq)]
+        #[serde(tag = "type", rename_all = "camelCase")]
+        enum Operation {
+            Read,
+            Unread,
+        }
+        let Params { expected_revision, operation } = request.parse()?;
+        // A client that has not seen the latest turn end cannot have read it. It gets the state as it stands.
+        if expected_revision == self.conversation.record.read_state.revision {
+            let first_unread = (operation == Operation::Unread).then_some(UnreadPosition::ThreadStart);
+            self.conversation.set_read_state(ReadState { first_unread, revision: format!("update:{}", TurnId::generate()) });
+        }
+        Ok(Answer::of(&field("readState", &self.conversation.record.read_state)))
+    }
+
+    pub(super) async fn update_metadata(&mut self, request: &Request) -> Result<Answer> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params {
+            git_info: Option<GitPatch>,
+            project_id: Option<String>,
+        }
+        /// Null removes a field, and an absent one stays.
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct GitPatch {
+            #[serde(deserialize_with = "nullable")]
+            sha: Option<Option<String>>,
+            #[serde(deserialize_with = "nullable")]
+            branch: Option<Option<String>>,
+            #[serde(deserialize_with = "nullable")]
+            origin_url: Option<Option<String>>,
+        }
+        let Params { git_info, project_id } = request.parse()?;
+        self.mirror(&request.method, request.fields()).await?;
+        let thread = &mut self.conversation.record.thread;
+        if let Some(patch) = git_info {
+            let mut info = thread.git_info.take().unwrap_or_default();
+            info.sha = patch.sha.unwrap_or(info.sha);
+            info.branch = patch.branch.unwrap_or(info.branch);
+            info.origin_url = patch.origin_url.unwrap_or(info.origin_url).as_deref().map(without_credentials);
+            thread.git_info = Some(info).filter(|info| *info != Default::default());
+        }
+        if let Some(project) = project_id {
+            thread.project_id = Some(project).filter(|project| !project.is_empty());
+        }
+        self.conversation.save();
+        Ok(Answer::of(&field("thread", self.conversation.thread())))
+    }
+
+    pub(super) async fn refresh_git_info(&mut self) {
+        let (thread, context) = (&mut self.conversation.record.thread, self.context.clone());
+        let cwd = thread.cwd.clone();
+        if !thread.ephemeral
+            && thread.parent_thread_id.is_none()
+            && let Ok(Ok(Some(info))) = timeout(GIT_LIMIT, blocking(move || git_info(&context.environment, &cwd))).await
+        {
+            thread.git_info = Some(info);
+            self.conversation.save();
+        }
+    }
+}
