@@ -46,7 +46,9 @@ impl<'a> Catalog<'a> {
             (_, Some(endpoint)) => Ok(Arc::new(Responses::new(name, endpoint.clone()))),
             _ if id == claude.id() => Ok(claude.clone()),
             _ if id == codex.id() => Ok(codex.clone()),
-            _ => Err(Error::invalid(format_args!("`{name}` is no longer in config.toml; put it back, or pick another model"))),
+            _ => Err(Error::invalid(format_args!(
+                "`{name}` is no longer in config.toml; put it back, or pick another model"
+            ))),
         }
     }
 
@@ -55,7 +57,8 @@ impl<'a> Catalog<'a> {
         let Agents { claude, codex } = &self.hub.agents;
         let built_in = [(claude.id(), Program::Claude), (codex.id(), Program::Codex)];
         let installed = built_in.into_iter().filter(|(_, program)| self.has(*program)).map(|(id, _)| id.clone());
-        let configured = self.config.profiles.keys().chain(self.config.endpoints.keys()).map(|name| name.as_str().into());
+        let configured =
+            self.config.profiles.keys().chain(self.config.endpoints.keys()).map(|name| name.as_str().into());
         installed.chain(configured).filter_map(|id| self.agent(&id).ok()).collect()
     }
 
@@ -81,14 +84,20 @@ impl<'a> Catalog<'a> {
     /// The agent for `model`, if it can and may work in `cwd`.
     pub fn for_model(&self, model: &str, cwd: &Path) -> Result<Arc<dyn Agent>> {
         let id = self.owner(model);
-        if let Some(allowed) = self.allowed_in(cwd).filter(|allowed| !allowed.iter().any(|name| name.eq_ignore_ascii_case(id.as_str()))) {
+        if let Some(allowed) =
+            self.allowed_in(cwd).filter(|allowed| !allowed.iter().any(|name| name.eq_ignore_ascii_case(id.as_str())))
+        {
             let (cwd, allowed) = (cwd.display(), allowed.join(", "));
-            return Err(Error::invalid(format_args!("model: config.toml keeps `{id}` out of {cwd}; pick a model of: {allowed}")));
+            return Err(Error::invalid(format_args!(
+                "model: config.toml keeps `{id}` out of {cwd}; pick a model of: {allowed}"
+            )));
         }
         if self.is_codex_model(model)
             && let Err(missing) = self.context.environment.program(Program::Codex)
         {
-            return Err(Error::invalid(format_args!("model: `{model}` is not Claude's or in config.toml, so it needs Codex, but {missing}")));
+            return Err(Error::invalid(format_args!(
+                "model: `{model}` is not Claude's or in config.toml, so it needs Codex, but {missing}"
+            )));
         }
         self.agent(&id)
     }

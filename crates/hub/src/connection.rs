@@ -42,7 +42,8 @@ struct Connection {
 pub async fn serve(hub: Arc<Hub>, mut socket: UnixStream, closing: CancellationToken) {
     let (reader, mut writer) = socket.split();
     let outbox = Arc::new(Outbox::default());
-    let mut connection = Connection { hub, outbox: outbox.clone(), pending: TaskTracker::new(), hello: None, client: None };
+    let mut connection =
+        Connection { hub, outbox: outbox.clone(), pending: TaskTracker::new(), hello: None, client: None };
     let unwritable = CancellationToken::new();
     let read = async {
         let mut lines = FramedRead::new(reader, LineCodec::default());
@@ -91,7 +92,11 @@ impl Connection {
             (Ok(Message::Response { id: Some(RequestId::Number(id)), result }), Some(client)) => {
                 let result: Result<Json> = result.map(|result| result.to_owned().into());
                 self.hub.passthrough.answer(id, &result);
-                self.hub.threads.send_to_all(|| thread::Message::Answer { from: client.id, id, result: result.clone() });
+                self.hub.threads.send_to_all(|| thread::Message::Answer {
+                    from: client.id,
+                    id,
+                    result: result.clone(),
+                });
             }
             // The one notification that clients send is `initialized`, and some never do.
             (Ok(Message::Response { .. } | Message::Notification { .. }), _) => {}
@@ -107,7 +112,9 @@ impl Connection {
         let result = match (method, &self.client) {
             (HubStopParams::NAME, _) => parse_params(params).and_then(|params| self.stop(&params)),
             (_, _) if self.hub.stopping.is_cancelled() => Err(Error::failed("the hub is stopping; connect again")),
-            (HelloParams::NAME, None) if self.hello.is_none() => parse_params(params).and_then(|params| self.greet(params)),
+            (HelloParams::NAME, None) if self.hello.is_none() => {
+                parse_params(params).and_then(|params| self.greet(params))
+            }
             (InitializeParams::NAME, None) => parse_params(params).and_then(|params| self.initialize(params)),
             (InitializeParams::NAME | HelloParams::NAME, Some(_)) => Err(Error::invalid("Already initialized")),
             (_, None) => Err(Error::invalid("Not initialized")),
@@ -115,7 +122,8 @@ impl Connection {
                 Err(Error::failed(format_args!("{MAX_PENDING_REQUESTS} requests are pending; wait for some answers")))
             }
             (_, Some(client)) => {
-                let request = Request::new(client.clone(), id, method.to_owned(), params.to_owned().into(), self.pending.token());
+                let request =
+                    Request::new(client.clone(), id, method.to_owned(), params.to_owned().into(), self.pending.token());
                 return methods::dispatch(&self.hub, request);
             }
         };

@@ -38,7 +38,13 @@ impl Hub {
 
     pub fn status(&self) -> HubStatus {
         let (threads, turns) = self.threads.counts();
-        HubStatus { version: VERSION.to_owned(), pid: std::process::id(), clients: self.clients.all().len(), threads, turns }
+        HubStatus {
+            version: VERSION.to_owned(),
+            pid: std::process::id(),
+            clients: self.clients.all().len(),
+            threads,
+            turns,
+        }
     }
 }
 

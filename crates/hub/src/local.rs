@@ -56,7 +56,10 @@ impl LocalClient {
         let (id, (sender, answer)) = (self.hub.next_number(), oneshot::channel());
         lock(&self.waiting).insert(id, sender);
         let (id, pending) = (RequestId::Number(id), TaskTracker::new().token());
-        methods::dispatch(&self.hub, Request::new(self.client.clone(), id, method.to_owned(), to_json(&params), pending));
+        methods::dispatch(
+            &self.hub,
+            Request::new(self.client.clone(), id, method.to_owned(), to_json(&params), pending),
+        );
         async { answer.await.unwrap_or_else(|_| Err(Error::failed("the hub is stopping; try again"))) }
     }
 
@@ -82,7 +85,9 @@ async fn sort(outbox: Arc<Outbox>, waiting: Waiting, notifications: mpsc::Unboun
                     let waiter = lock(&waiting).remove(&id);
                     waiter.map(|waiter| waiter.send(result.map(|result| result.to_owned().into())));
                 }
-                Ok(Message::Notification { method, params }) => drop(notifications.send((method.into_owned(), Fields::split(params)))),
+                Ok(Message::Notification { method, params }) => {
+                    drop(notifications.send((method.into_owned(), Fields::split(params))))
+                }
                 // Only a person answers a request.
                 _ => {}
             }

@@ -45,7 +45,8 @@ pub async fn call(hub: &Hub, client: &Client, method: &str, params: Fields) -> R
     }
     let started = LASTING.iter().find(|(start, ..)| *start == method);
     let started = started.and_then(|&(_, field, _)| Some((field, params.get::<String>(field)?)));
-    let earlier_owner = started.clone().map(|name| (name.clone(), lock(&hub.passthrough.owners).insert(name, client.id)));
+    let earlier_owner =
+        started.clone().map(|name| (name.clone(), lock(&hub.passthrough.owners).insert(name, client.id)));
     let result = hub.agents.codex.call(&client.context, method, params).await;
     // A command is over when it is answered, and a name that Codex refused as taken is still its first owner's.
     if let Some((name, earlier_owner)) = earlier_owner.filter(|_| result.is_err() || method == "command/exec") {
@@ -88,7 +89,9 @@ pub async fn relay(hub: Arc<Hub>, mut broadcasts: mpsc::UnboundedReceiver<Broadc
     while let Some(Broadcast { server, method, params, reply }) = broadcasts.recv().await {
         let mut clients = hub.clients.all();
         let owner = hub.passthrough.owner(&Fields::split(&params));
-        clients.retain(|client| Codex::server_key(&client.context) == server && owner.is_none_or(|owner| owner == Some(client.id)));
+        clients.retain(|client| {
+            Codex::server_key(&client.context) == server && owner.is_none_or(|owner| owner == Some(client.id))
+        });
         match (reply, clients.last()) {
             (None, _) => clients.iter().for_each(|client| client.notify(&method, &params)),
             (Some(reply), Some(client)) => {

@@ -19,7 +19,8 @@ const GRACE: Duration = Duration::from_secs(5);
 /// Serves until the hub has been idle for long enough, is asked to stop, or gets SIGTERM.
 pub fn serve(home: Home, listener: net::UnixListener) -> Result<(), String> {
     // The work here is moving bytes. One thread does that with the fewest wake-ups, and all that blocks is sent elsewhere.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
     let result = runtime.block_on(run(home, listener));
     runtime.shutdown_background();
     result.map_err(|error| error.to_string())

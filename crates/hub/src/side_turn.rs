@@ -20,10 +20,17 @@ pub async fn run<T: DeserializeOwned>(
     schema: serde_json::Value,
 ) -> Result<T> {
     let mut client = LocalClient::new(hub, context);
-    let start = field("model", &settings.model).with("cwd", &settings.cwd).with("ephemeral", true).with("threadSource", SOURCE);
-    let started = client.call("thread/start", start.with("sandbox", "read-only").with("approvalPolicy", "never")).await?;
+    let start =
+        field("model", &settings.model).with("cwd", &settings.cwd).with("ephemeral", true).with("threadSource", SOURCE);
+    let started =
+        client.call("thread/start", start.with("sandbox", "read-only").with("approvalPolicy", "never")).await?;
     let thread = Fields::split(&started).get::<Thread>("thread").unwrap_or_default().id;
-    client.call("turn/start", field("threadId", thread).with("input", [UserInput::text(prompt)]).with("outputSchema", schema)).await?;
+    client
+        .call(
+            "turn/start",
+            field("threadId", thread).with("input", [UserInput::text(prompt)]).with("outputSchema", schema),
+        )
+        .await?;
 
     let answer = async {
         let mut answer = String::new();
@@ -40,6 +47,9 @@ pub async fn run<T: DeserializeOwned>(
         }
         Err(Error::failed("the side turn was interrupted; try again"))
     };
-    let answer = tokio::time::timeout(LIMIT, answer).await.map_err(|_| Error::failed("the model took too long; try again"))??;
-    serde_json::from_str(&answer).map_err(|cause| Error::failed(format_args!("the model's answer does not fit its schema: {cause}")))
+    let answer = tokio::time::timeout(LIMIT, answer)
+        .await
+        .map_err(|_| Error::failed("the model took too long; try again"))??;
+    serde_json::from_str(&answer)
+        .map_err(|cause| Error::failed(format_args!("the model's answer does not fit its schema: {cause}")))
 }

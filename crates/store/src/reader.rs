@@ -106,8 +106,7 @@ impl Reader<'_> {
 
     /// The latest places in one agent's sessions that are before a position, newest first.
     pub fn marks(self, thread: &ThreadId, agent: &AgentId, before: i64) -> Result<Vec<StoredMark>> {
-        let sql =
-            "SELECT position, session, anchor FROM marks
+        let sql = "SELECT position, session, anchor FROM marks
             WHERE thread = ? AND agent = ? AND position < ? ORDER BY position DESC LIMIT ?";
         self.all(sql, params![self.key(thread)?, agent.as_str(), before, MAX_MARKS], |row| {
             Ok(StoredMark { position: row.get(0)?, session: row.get::<_, String>(1)?.into(), anchor: row.get(2)? })

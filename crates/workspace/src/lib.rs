@@ -22,7 +22,7 @@ mod worktree;
 pub use diff::{Change, ChangedFile, Diff};
 pub use error::{Error, Result};
 pub use files::{FileIndex, FileMatch, MatchType};
+pub use git::{git_info, without_credentials};
 pub use review::ReviewTarget;
 pub use snapshots::{Snapshot, Snapshots, release_snapshots, snapshot_owners};
 pub use worktree::Worktree;
-pub use git::{git_info, without_credentials};

@@ -54,7 +54,10 @@ impl FileSearches {
             while latest.changed().await.is_ok() {
                 let (index, query) = (index.clone(), latest.borrow_and_update().clone());
                 let update = session.clone().with("query", &query);
-                client.notify("fuzzyFileSearch/sessionUpdated", &update.with("files", blocking(move || index.search(&query)).await?));
+                client.notify(
+                    "fuzzyFileSearch/sessionUpdated",
+                    &update.with("files", blocking(move || index.search(&query)).await?),
+                );
                 client.notify("fuzzyFileSearch/sessionCompleted", &session);
             }
             Result::Ok(())

@@ -61,7 +61,10 @@ pub async fn resolve(hub: &Arc<Hub>, client: &Client, reference: &str) -> Result
     }
     if found.len() > 1 {
         let ids: Vec<&str> = found.iter().map(|record| record.thread.id.as_str()).collect();
-        return Err(Error::invalid(format_args!("{reference:?} matches several threads; use one of: {}", ids.join(", "))));
+        return Err(Error::invalid(format_args!(
+            "{reference:?} matches several threads; use one of: {}",
+            ids.join(", ")
+        )));
     }
     let hint = "`tieline threads list --all` shows every folder's threads";
     found.pop().ok_or_else(|| Error::invalid(format_args!("no thread matches {reference:?}; {hint}")))

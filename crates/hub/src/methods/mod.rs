@@ -22,7 +22,9 @@ use crate::{Result, client::Request, hub::Hub, passthrough, thread};
 pub fn dispatch(hub: &Arc<Hub>, request: Request) {
     match thread_of(&request) {
         Ok(Some(id)) => hub.threads.send(hub, &id, thread::Message::Request(request)),
-        Ok(None) if request.method == "thread/start" => drop(hub.threads.tasks.spawn(thread::start(hub.clone(), request))),
+        Ok(None) if request.method == "thread/start" => {
+            drop(hub.threads.tasks.spawn(thread::start(hub.clone(), request)))
+        }
         Ok(None) => {
             let hub = hub.clone();
             tokio::spawn(async move {

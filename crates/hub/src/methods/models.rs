@@ -45,9 +45,12 @@ pub async fn list(hub: &Hub, request: &Request) -> Result<Fields> {
     models.iter_mut().enumerate().for_each(|(index, model)| model.is_default = index == default);
     models.retain(|model| !model.hidden || include_hidden == Some(true));
 
-    let start = cursor.map_or(Ok(0), |cursor| cursor.parse()).map_err(|_| Error::invalid("cursor: it is not one that this method gave"))?;
+    let start = cursor
+        .map_or(Ok(0), |cursor| cursor.parse())
+        .map_err(|_| Error::invalid("cursor: it is not one that this method gave"))?;
     let end = limit.map_or(usize::MAX, |limit| limit.max(1).saturating_add(start)).min(models.len());
-    Ok(field("data", models.get(start..end).unwrap_or_default()).with("nextCursor", (end < models.len()).then(|| end.to_string())))
+    Ok(field("data", models.get(start..end).unwrap_or_default())
+        .with("nextCursor", (end < models.len()).then(|| end.to_string())))
 }
 
 pub async fn providers(hub: &Hub, request: &Request) -> Result<Fields> {
@@ -61,7 +64,8 @@ pub async fn providers(hub: &Hub, request: &Request) -> Result<Fields> {
 /// Codex's own account, which nobody needs who has another agent.
 pub async fn account(hub: &Hub, request: &Request) -> Result<Fields> {
     let client = &request.client;
-    let has_other = Catalog::load(hub, &client.context)?.available().iter().any(|agent| agent.id() != hub.agents.codex.id());
+    let has_other =
+        Catalog::load(hub, &client.context)?.available().iter().any(|agent| agent.id() != hub.agents.codex.id());
     let account = match passthrough::call(hub, client, &request.method, request.fields()).await {
         Ok(account) => Fields::split(&account),
         Err(error) if has_codex(client) && !has_other => return Err(error),
@@ -95,9 +99,13 @@ pub async fn skills(hub: &Hub, request: &Request) -> Result<Fields> {
     let answers = join_all(agents.map(|agent| agent.call(context, &request.method, params.clone()))).await;
     let mut folders: Vec<_> = cwds.into_iter().map(|cwd| FolderSkills { cwd, ..FolderSkills::default() }).collect();
     for answer in answers.into_iter().flatten() {
-        for (folder, listed) in folders.iter_mut().zip(Fields::split(&answer).get::<Vec<FolderSkills>>("data").unwrap_or_default()) {
+        for (folder, listed) in
+            folders.iter_mut().zip(Fields::split(&answer).get::<Vec<FolderSkills>>("data").unwrap_or_default())
+        {
             let taken: Vec<Option<Value>> = folder.skills.iter().map(|skill| skill.get("name").cloned()).collect();
-            folder.skills.extend(listed.skills.into_iter().filter(|skill| !taken.contains(&skill.get("name").cloned())));
+            folder
+                .skills
+                .extend(listed.skills.into_iter().filter(|skill| !taken.contains(&skill.get("name").cloned())));
             folder.errors.extend(listed.errors);
         }
     }

@@ -36,8 +36,11 @@ struct Scan {
 fn stamp(codex_home: &Path) -> Option<String> {
     ["sessions", "archived_sessions"].iter().find(|folder| codex_home.join(folder).is_dir())?;
     let entries = std::fs::read_dir(codex_home).ok()?.flatten();
-    let state = entries.filter(|entry| entry.file_name().to_str().is_some_and(|name| name.starts_with("state_") && !name.ends_with("-shm")));
-    let newest = state.filter_map(|entry| entry.metadata().ok()?.modified().ok()).max().unwrap_or(SystemTime::UNIX_EPOCH);
+    let state = entries.filter(|entry| {
+        entry.file_name().to_str().is_some_and(|name| name.starts_with("state_") && !name.ends_with("-shm"))
+    });
+    let newest =
+        state.filter_map(|entry| entry.metadata().ok()?.modified().ok()).max().unwrap_or(SystemTime::UNIX_EPOCH);
     Some(format!("{newest:?}"))
 }
 
@@ -97,7 +100,11 @@ async fn scan(hub: &Hub, context: &Arc<Context>, home: &Path) -> Result<()> {
         };
         loop {
             // Once Codex has read its files, its database is enough and much faster.
-            let page = hub.agents.codex.call(context, "thread/list", Fields::of(&params).with("useStateDbOnly", known.is_some())).await?;
+            let page = hub
+                .agents
+                .codex
+                .call(context, "thread/list", Fields::of(&params).with("useStateDbOnly", known.is_some()))
+                .await?;
             let page: ThreadListResponse = parse_params(&page).map_err(Error::failed)?;
             let is_last = page.data.last().is_none_or(|oldest| Some(oldest.updated_at) < known);
             newest = page.data.iter().map(|thread| thread.updated_at).fold(newest, i64::max);

@@ -25,9 +25,12 @@ pub async fn read(hub: &Hub, request: &Request) -> Result<Fields> {
         true => Fields::split(&passthrough::call(hub, client, &request.method, request.fields()).await?),
         false => field("config", &ours).with("origins", Fields::default()),
     };
-    let (chosen, mut config) = (ours.thread_defaults().map_err(Error::invalid)?, answer.get::<Fields>("config").unwrap_or_default());
+    let (chosen, mut config) =
+        (ours.thread_defaults().map_err(Error::invalid)?, answer.get::<Fields>("config").unwrap_or_default());
     let is_overridden = client.overrides.len() != client.context.overrides.len();
-    if let Some(model) = chosen.model.filter(|model| is_overridden || catalog.config.model.is_some() || !catalog.is_codex_model(model)) {
+    if let Some(model) =
+        chosen.model.filter(|model| is_overridden || catalog.config.model.is_some() || !catalog.is_codex_model(model))
+    {
         config = config.with(MODEL, model).with(EFFORT, chosen.effort);
     }
     Ok(answer.with("config", config))
@@ -39,7 +42,8 @@ pub async fn write(hub: &Hub, request: &Request) -> Result<Json> {
         edits: Vec<Edit>,
     }
     let (client, mut params) = (&request.client, request.fields());
-    let mut edits = if request.method == "config/batchWrite" { request.parse::<Batch>()?.edits } else { vec![request.parse()?] };
+    let mut edits =
+        if request.method == "config/batchWrite" { request.parse::<Batch>()?.edits } else { vec![request.parse()?] };
     let catalog = Catalog::load(hub, &client.context)?;
     let picked = edits.iter().rfind(|edit| edit.key_path == MODEL).map(|edit| edit.value.as_str().map(str::to_owned));
     let model = picked.clone().unwrap_or(catalog.config.model.clone());

@@ -8,10 +8,16 @@ pub fn answer(method: &str) -> Option<Value> {
         "configRequirements/read" => json!({"requirements": null}),
         "account/bedrock/checkGovCloudRequirements" => json!({"isGovCloud": false, "shouldWarn": false}),
         "account/rateLimits/read" => json!({"rateLimits": {}}),
-        "collaborationMode/list" => json!({"data": [{"name": "Plan", "mode": "plan"}, {"name": "Default", "mode": "default"}]}),
-        "permissionProfile/list" => json!({"data": SandboxMode::ALL.map(|mode| json!({"id": mode.profile(), "allowed": true}))}),
+        "collaborationMode/list" => {
+            json!({"data": [{"name": "Plan", "mode": "plan"}, {"name": "Default", "mode": "default"}]})
+        }
+        "permissionProfile/list" => {
+            json!({"data": SandboxMode::ALL.map(|mode| json!({"id": mode.profile(), "allowed": true}))})
+        }
         "plugin/installed" | "plugin/list" => json!({"marketplaces": []}),
-        "app/list" | "experimentalFeature/list" | "hooks/list" | "mcpServerStatus/list" | "threadSection/list" => json!({"data": []}),
+        "app/list" | "experimentalFeature/list" | "hooks/list" | "mcpServerStatus/list" | "threadSection/list" => {
+            json!({"data": []})
+        }
         _ => return None,
     })
 }

@@ -48,7 +48,12 @@ struct ReadArguments {
     offset: usize,
 }
 
-async fn read(hub: &Arc<Hub>, client: &Client, caller: Option<ThreadId>, arguments: ReadArguments) -> Result<ToolCallResponse> {
+async fn read(
+    hub: &Arc<Hub>,
+    client: &Client,
+    caller: Option<ThreadId>,
+    arguments: ReadArguments,
+) -> Result<ToolCallResponse> {
     let id = match (&arguments.thread_id, caller) {
         (Some(reference), _) => resolve(hub, client, reference).await?.thread.id,
         (None, Some(caller)) => caller,
@@ -62,14 +67,20 @@ async fn read(hub: &Arc<Hub>, client: &Client, caller: Option<ThreadId>, argumen
         let mut text = String::new();
         loop {
             let page = reader.items(&params)?;
-            text.extend(page.data.iter().filter_map(|entry| retell(&entry.item, Detail::Whole)).map(|passage| passage.tagged() + "\n"));
+            text.extend(
+                page.data
+                    .iter()
+                    .filter_map(|entry| retell(&entry.item, Detail::Whole))
+                    .map(|passage| passage.tagged() + "\n"),
+            );
             params.cursor = page.next_cursor.map(ItemsCursor::Page);
             if params.cursor.is_none() || text.len() > arguments.offset.saturating_add(PAGE_BYTES) {
                 return Ok(Ok((text, turns.len())));
             }
         }
     });
-    let (text, count) = read.await?.map_err(|count| Error::invalid(format_args!("turn: the thread has turns 1 to {count}")))?;
+    let (text, count) =
+        read.await?.map_err(|count| Error::invalid(format_args!("turn: the thread has turns 1 to {count}")))?;
     let start = text.floor_char_boundary(arguments.offset);
     let end = text.floor_char_boundary(start + PAGE_BYTES);
     let onwards = match (end < text.len(), number < count) {
@@ -77,5 +88,8 @@ async fn read(hub: &Arc<Hub>, client: &Client, caller: Option<ThreadId>, argumen
         (false, true) => format!("Next: read turn {}.", number + 1),
         (false, false) => "That is the last turn.".to_owned(),
     };
-    Ok(ToolCallResponse { text: format!("Turn {number} of {count}.\n{}\n{onwards}", &text[start..end]), structured: None })
+    Ok(ToolCallResponse {
+        text: format!("Turn {number} of {count}.\n{}\n{onwards}", &text[start..end]),
+        structured: None,
+    })
 }

@@ -19,7 +19,9 @@ pub async fn read(hub: &Hub, client: &Client, params: UsageParams) -> Result<Usa
         reader.spending(params.since_ms.unwrap_or(0), |spent| {
             let key = match params.by {
                 UsageGrouping::Model => spent.facts.model,
-                UsageGrouping::Day => zone.to_datetime(Timestamp::from_millisecond(spent.at_ms).unwrap_or_default()).date().to_string(),
+                UsageGrouping::Day => {
+                    zone.to_datetime(Timestamp::from_millisecond(spent.at_ms).unwrap_or_default()).date().to_string()
+                }
                 UsageGrouping::Project => spent.cwd.display().to_string(),
             };
             let (turns, tokens) = sums.entry((key, spent.facts.agent, spent.facts.account)).or_default();
@@ -28,7 +30,13 @@ pub async fn read(hub: &Hub, client: &Client, params: UsageParams) -> Result<Usa
         })?;
         Ok(sums)
     });
-    let rows = sums.await?.into_iter().map(|((key, agent, account), (turns, tokens))| UsageRow { key, agent, account, turns, tokens });
+    let rows = sums.await?.into_iter().map(|((key, agent, account), (turns, tokens))| UsageRow {
+        key,
+        agent,
+        account,
+        turns,
+        tokens,
+    });
 
     let agents = Catalog::load(hub, &client.context)?.available();
     let limits = join_all(agents.iter().map(async |agent| {

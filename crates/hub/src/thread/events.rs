@@ -19,7 +19,8 @@ impl LiveThread {
         self.conversation.now = now_ms();
         let Some(events) = events else {
             let is_lent = self.link.as_ref().is_some_and(|link| link.is_lent);
-            return self.abort((!is_lent).then(|| TurnError::other("The agent's session ended. Send the message again.")));
+            return self
+                .abort((!is_lent).then(|| TurnError::other("The agent's session ended. Send the message again.")));
         };
         for event in events {
             // What a closed link still had to say is about a session that nobody will go on with.
@@ -57,7 +58,9 @@ impl LiveThread {
                     self.settle_call(id, call, result);
                 }
             }
-            Event::Settings(settings) if self.link.as_ref().is_some_and(|link| !link.is_stale) => conversation.set_settings(*settings),
+            Event::Settings(settings) if self.link.as_ref().is_some_and(|link| !link.is_stale) => {
+                conversation.set_settings(*settings)
+            }
             Event::Settings(_) => {}
             // The turn may yet carry on with another model.
             Event::Status(ThreadStatus::SystemError) if self.fallback_model().is_some() => {}
@@ -69,14 +72,21 @@ impl LiveThread {
     }
 
     fn take_notification(&mut self, method: String, turn: Option<&TurnId>, params: Fields) {
-        let is_final_limit = || params.get("willRetry") == Some(false) && params.get::<TurnError>("error").is_some_and(|error| error.is_usage_limit());
+        let is_final_limit = || {
+            params.get("willRetry") == Some(false)
+                && params.get::<TurnError>("error").is_some_and(|error| error.is_usage_limit())
+        };
         if method == "error" && is_final_limit() && self.fallback_model().is_some() {
             return;
         }
         if method == "thread/readState/changed" {
             params.get("readState").into_iter().for_each(|state| self.conversation.set_read_state(state));
         } else if method.starts_with("account/") {
-            self.conversation.effects.outputs.push(Output::Notification { audience: Audience::Followers, method, params });
+            self.conversation.effects.outputs.push(Output::Notification {
+                audience: Audience::Followers,
+                method,
+                params,
+            });
         } else {
             self.conversation.pass_on(&method, turn, params);
         }
@@ -100,7 +110,9 @@ impl LiveThread {
         }
         if link.offered.is_some() && ready.resumed_at.is_none() && !conversation.record.thread.ephemeral {
             let agent = link.agent.id();
-            conversation.notice(format!("The earlier {agent} session is gone, so the model gets this thread's history from tieline."));
+            conversation.notice(format!(
+                "The earlier {agent} session is gone, so the model gets this thread's history from tieline."
+            ));
         }
         conversation.record.state.environment = self.context.environment.fingerprint().to_owned();
         ready.session.clone().into_iter().for_each(|session| conversation.effects.store_soon(Write::Session(session)));
@@ -124,7 +136,9 @@ impl LiveThread {
         let conversation = &mut self.conversation;
         match &mut result {
             Ok(answer) if call.prompt_bytes.is_some() => {
-                conversation.waiting.iter_mut().for_each(|waiting| drop(waiting.call.take_if(|call| *call == id)));
+                for waiting in &mut conversation.waiting {
+                    waiting.call.take_if(|call| *call == id);
+                }
                 let mut fields = Fields::split(answer);
                 if let Some(turn) = fields.get::<Turn>("turn") {
                     conversation.turn_accepted(turn, Purpose::Chat);
@@ -148,7 +162,9 @@ impl LiveThread {
         match (call.request, result) {
             (Some(request), result) => self.reply(request, result),
             // The hub's own prompt was refused, and nobody else would end its turn.
-            (None, Err(error)) if call.prompt_bytes.is_some() && self.link.is_some() => self.abort(Some(TurnError::other(error))),
+            (None, Err(error)) if call.prompt_bytes.is_some() && self.link.is_some() => {
+                self.abort(Some(TurnError::other(error)))
+            }
             (None, _) => {}
         }
     }
@@ -167,7 +183,8 @@ impl LiveThread {
             ..Ready::default()
         });
         let id = thread.id.clone();
-        let mut child = Self::new(self.hub.clone(), Arc::clone(&self.context), Record::new(thread, settings.clone()), 0);
+        let mut child =
+            Self::new(self.hub.clone(), Arc::clone(&self.context), Record::new(thread, settings.clone()), 0);
         child.link = Some(Link::new(link.agent.clone(), session, settings).lent(ready));
         child.followers.clone_from(&self.followers);
         self.hub.threads.send(&self.hub, &id, Message::Subagent(Box::new(child)));

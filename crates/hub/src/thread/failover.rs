@@ -13,16 +13,20 @@ impl LiveThread {
     /// The model that would take the running turn over.
     pub(super) fn fallback_model(&self) -> Option<String> {
         let active = self.conversation.active.as_ref().filter(|active| active.purpose == Purpose::Chat)?;
-        let can_move = self.asked.is_some() && !self.is_side_thread() && self.link.as_ref().is_some_and(|link| !link.is_lent);
+        let can_move =
+            self.asked.is_some() && !self.is_side_thread() && self.link.as_ref().is_some_and(|link| !link.is_lent);
         let facts = &active.turn.tieline;
-        let model = (can_move && facts.failed_over_from.is_none()).then(|| Config::load(&self.hub.home).ok())??.fallback_model;
+        let model =
+            (can_move && facts.failed_over_from.is_none()).then(|| Config::load(&self.hub.home).ok())??.fallback_model;
         model.filter(|model| *model != facts.model)
     }
 
     /// Returns whether the turn goes on.
     pub(super) fn fail_over(&mut self, report: &Turn) -> bool {
         let error = report.error.as_ref().filter(|error| report.status == TurnStatus::Failed && error.is_usage_limit());
-        let Some((model, asked)) = error.and_then(|_| self.fallback_model().zip(self.asked.clone())) else { return false };
+        let Some((model, asked)) = error.and_then(|_| self.fallback_model().zip(self.asked.clone())) else {
+            return false;
+        };
         if let Err(refusal) = self.change_settings(&mut field("model", &model)) {
             self.conversation.notice(format!("`fallback_model` cannot take over: {refusal}"));
             return false;

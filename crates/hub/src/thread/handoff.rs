@@ -20,13 +20,15 @@ impl LiveThread {
         let Some(link) = self.link.as_ref().filter(|link| !link.is_synced) else { return Ok(()) };
         let window = link.ready.as_ref().and_then(|ready| ready.context_window).unwrap_or(DEFAULT_WINDOW_TOKENS);
         // The other half is for the agent's own instructions, and for the work to come.
-        let budget = ((window / 2).min(MAX_TOKENS) as usize * BYTES_PER_TOKEN).saturating_sub(prompt_bytes).max(MIN_BYTES);
+        let budget =
+            ((window / 2).min(MAX_TOKENS) as usize * BYTES_PER_TOKEN).saturating_sub(prompt_bytes).max(MIN_BYTES);
         let (held, id, can_read) = (link.held, self.id(), self.has_tools());
         let running = self.conversation.active.as_ref().map(|active| active.turn.id.clone());
         self.commit().await?;
         let handoff = self.hub.store.read(move |reader| {
             let first = ItemsListParams { thread_id: id.clone(), limit: Some(1), ..Default::default() };
-            let first = reader.items(&first)?.data.pop().filter(|first| held == 0 && Some(&first.turn_id) != running.as_ref());
+            let first =
+                reader.items(&first)?.data.pop().filter(|first| held == 0 && Some(&first.turn_id) != running.as_ref());
             let mut builder = HandoffBuilder::new(budget, first.and_then(|first| retell(&first.item, Detail::Whole)));
             reader.turns_after(&id, held, |number, mut turn| {
                 // The running turn's prompt is about to be sent as a prompt.

@@ -61,19 +61,24 @@ impl LiveThread {
         if history.is_some() {
             return Err(Error::invalid("history: a thread resumes from what tieline has stored; leave it out"));
         }
-        let page: Option<TurnsListParams> = initial_turns_page.map(|page| page.with("threadId", self.id()).parse()).transpose()?;
+        let page: Option<TurnsListParams> =
+            initial_turns_page.map(|page| page.with("threadId", self.id()).parse()).transpose()?;
         self.check_not_archived()?;
         if !self.is_working() {
             self.prepare_agent(request).await?;
         }
         let thread = self.thread_with_turns(!exclude_turns).await?;
-        let (page, cursors) = self.query(move |reader, id| Ok((page.map(|page| reader.turns(&page)).transpose()?, end_cursors(reader, id)?))).await?;
+        let (page, cursors) = self
+            .query(move |reader, id| Ok((page.map(|page| reader.turns(&page)).transpose()?, end_cursors(reader, id)?)))
+            .await?;
         self.follow(&request.client);
         self.conversation.brief(request.client.id);
         self.start_ahead();
         let thread = Thread { status: self.conversation.status.clone(), ..thread };
         let mode = &self.conversation.settings().collaboration_mode;
-        Ok(Answer::of(&self.description(thread).with("collaborationMode", mode).with("initialTurnsPage", page).merged(cursors)))
+        Ok(Answer::of(
+            &self.description(thread).with("collaborationMode", mode).with("initialTurnsPage", page).merged(cursors),
+        ))
     }
 
     /// Applies what a resuming client asks for, and opens a native agent's session.
@@ -83,7 +88,10 @@ impl LiveThread {
             let change = Fields::of(self.conversation.settings()).with("threadId", self.id());
             self.enqueue_call("thread/settings/update", change, Call::default());
         }
-        if self.keep_params(&params) && self.followers.is_empty() && self.link.as_ref().is_some_and(|link| !link.is_lent) {
+        if self.keep_params(&params)
+            && self.followers.is_empty()
+            && self.link.as_ref().is_some_and(|link| !link.is_lent)
+        {
             self.close_link();
         }
         if self.link.is_none() && self.agent().is_ok_and(|agent| agent.capabilities().native) {
@@ -141,7 +149,10 @@ impl LiveThread {
         record.state.own_sessions.clear();
         (record.state.usage, record.state.unfinished_copy) = (None, None);
         record.read_state = ReadState { first_unread: None, revision: format!("reverted:{}", TurnId::generate()) };
-        self.hub.store.write(&self.id(), [Write::Truncate(position), Write::Record(Box::new(record.clone()))].into()).await?;
+        self.hub
+            .store
+            .write(&self.id(), [Write::Truncate(position), Write::Record(Box::new(record.clone()))].into())
+            .await?;
         self.conversation.record = record;
         let ends = self.query(|reader, id| Ok((reader.last_position(id)?, reader.last_turn(id)?))).await?;
         (self.conversation.position, self.conversation.last_turn) = ends;

@@ -169,7 +169,10 @@ impl LiveThread {
         self.agent_idle = config.agent_idle;
         let (marks, end) = match self.conversation.position {
             0 => (Vec::new(), 0),
-            end => (self.hub.store.read(move |reader| reader.marks(&past.0, &agent_id, past.1)).await?, end.min(past.1 - 1)),
+            end => (
+                self.hub.store.read(move |reader| reader.marks(&past.0, &agent_id, past.1)).await?,
+                end.min(past.1 - 1),
+            ),
         };
         let has_gap = marks.first().map_or(0, |mark| mark.position) < end;
         let bare = self.is_side_thread();
@@ -186,7 +189,10 @@ impl LiveThread {
             ephemeral: record.thread.ephemeral,
             bare,
             trusted: blocking(move || is_trusted(&config, &context.environment, &cwd)).await?,
-            marks: marks.into_iter().map(|StoredMark { position, session, anchor }| Mark { position, session, anchor }).collect(),
+            marks: marks
+                .into_iter()
+                .map(|StoredMark { position, session, anchor }| Mark { position, session, anchor })
+                .collect(),
         };
         self.link = Some(Link {
             offered: open.marks.first().map(|mark| mark.position),
@@ -217,7 +223,8 @@ impl LiveThread {
                 tieline_agents::Event::Failed(error) => Some(Error::invalid(&error.message)),
                 _ => None,
             });
-            let failure = failure.or_else(|| events.is_none().then(|| Error::failed("the agent did not start; try again")));
+            let failure =
+                failure.or_else(|| events.is_none().then(|| Error::failed("the agent did not start; try again")));
             self.take_events(events).await;
             failure.map_or(Ok(()), Err)?;
         }
@@ -230,14 +237,17 @@ impl LiveThread {
         let Some(session) = link.ready.as_ref().and_then(|ready| ready.session.clone()) else { return };
         let agent = link.agent.id().clone();
         link.held = position;
-        if self.conversation.record.state.own_sessions.insert(agent.clone(), session.clone()).as_ref() != Some(&session) {
+        if self.conversation.record.state.own_sessions.insert(agent.clone(), session.clone()).as_ref() != Some(&session)
+        {
             self.conversation.save();
         }
         self.conversation.effects.store_soon(Write::Mark(agent, StoredMark { position, session, anchor }));
     }
 
     pub(super) fn close_link(&mut self) {
-        let Some(Link { session: Session { commands, mut events }, calls, background, .. }) = self.link.take() else { return };
+        let Some(Link { session: Session { commands, mut events }, calls, background, .. }) = self.link.take() else {
+            return;
+        };
         drop(commands);
         self.closing = Some(tokio::spawn(async move {
             timeout(CLOSING_LIMIT, async { while events.recv().await.is_some() {} }).await.ok();

@@ -213,7 +213,9 @@ impl LiveThread {
         let idle_link = self.link.as_ref().filter(|link| !working && !link.is_lent);
         let has_idle_process = idle_link.is_some_and(|link| link.agent.capabilities().process_per_session);
         self.deadlines.release = idle_link.map(|_| Instant::now() + self.agent_idle);
-        self.hub.threads.report(&self.id(), Activity { status: self.conversation.status.clone(), working, has_idle_process });
+        self.hub
+            .threads
+            .report(&self.id(), Activity { status: self.conversation.status.clone(), working, has_idle_process });
     }
 
     fn meet_deadlines(&mut self) {

@@ -27,8 +27,14 @@ impl LiveThread {
     /// Adds the turns that follow the thread's last one in the agent's own session.
     pub(super) async fn copy_native_turns(&mut self, agent: &Arc<dyn Agent>) -> Result<()> {
         let state = &self.conversation.record.state;
-        let session = state.own_sessions.get(agent.id()).filter(|_| agent.capabilities().native && self.conversation.active.is_none());
-        let (Some(session), is_first_copy, agent_id) = (session.cloned(), state.indexed_only, agent.id().clone()) else { return Ok(()) };
+        let session = state
+            .own_sessions
+            .get(agent.id())
+            .filter(|_| agent.capabilities().native && self.conversation.active.is_none());
+        let (Some(session), is_first_copy, agent_id) = (session.cloned(), state.indexed_only, agent.id().clone())
+        else {
+            return Ok(());
+        };
         let tip = self.query(move |reader, id| reader.marks(id, &agent_id, i64::MAX)).await?.into_iter().next();
         let tip = tip.filter(|tip| tip.session == session && tip.position >= self.conversation.position);
         if tip.is_none() && !is_first_copy {
@@ -39,16 +45,33 @@ impl LiveThread {
         if is_first_copy { copied } else { Ok(()) }
     }
 
-    async fn copy_after(&mut self, agent: &Arc<dyn Agent>, session: &SessionId, mut anchor: Option<String>) -> Result<()> {
-        let mut params = TurnsListParams { thread_id: session.as_str().into(), limit: Some(1), items_view: Some(ItemsView::NotLoaded), ..Default::default() };
-        let unfinished = self.conversation.record.state.unfinished_copy.clone().filter(|turn| Some(turn) == self.conversation.last_turn.as_ref());
+    async fn copy_after(
+        &mut self,
+        agent: &Arc<dyn Agent>,
+        session: &SessionId,
+        mut anchor: Option<String>,
+    ) -> Result<()> {
+        let mut params = TurnsListParams {
+            thread_id: session.as_str().into(),
+            limit: Some(1),
+            items_view: Some(ItemsView::NotLoaded),
+            ..Default::default()
+        };
+        let unfinished = self
+            .conversation
+            .record
+            .state
+            .unfinished_copy
+            .clone()
+            .filter(|turn| Some(turn) == self.conversation.last_turn.as_ref());
         if anchor.is_some() && unfinished.is_none() {
             let newest = self.native_page(agent, &params).await?.data.pop();
             if newest.is_none_or(|newest| Some(newest.id.as_str()) == anchor.as_deref()) {
                 return Ok(());
             }
         }
-        (params.limit, params.items_view, params.sort_direction) = (Some(TURNS_PER_PAGE), Some(ItemsView::Full), Some(Direction::Asc));
+        (params.limit, params.items_view, params.sort_direction) =
+            (Some(TURNS_PER_PAGE), Some(ItemsView::Full), Some(Direction::Asc));
         loop {
             let page = self.native_page(agent, &params).await?;
             for turn in page.data {
@@ -86,10 +109,18 @@ impl LiveThread {
         if turn.status == TurnStatus::InProgress {
             turn.status = TurnStatus::Interrupted;
         }
-        turn.tieline = TurnFacts { agent: agent.id().clone(), model: conversation.settings().model.clone(), ..TurnFacts::default() };
+        turn.tieline = TurnFacts {
+            agent: agent.id().clone(),
+            model: conversation.settings().model.clone(),
+            ..TurnFacts::default()
+        };
         let (started_ms, completed_ms) = (turn.started_at.map(|at| at * 1000), turn.completed_at.map(|at| at * 1000));
         conversation.position += 1;
-        conversation.effects.store(Write::Turn { position: conversation.position, turn: Box::new(turn), waiting: Vec::new() });
+        conversation.effects.store(Write::Turn {
+            position: conversation.position,
+            turn: Box::new(turn),
+            waiting: Vec::new(),
+        });
         for item in items {
             conversation.position += 1;
             let (position, item) = (conversation.position, item.abandoned().bounded());

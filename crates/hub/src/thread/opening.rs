@@ -25,7 +25,15 @@ use crate::{
 };
 
 /// The parameters that a thread keeps for its later sessions. `config` may hold secrets, so it is not stored.
-const LASTING_PARAMS: [&str; 7] = ["baseInstructions", "developerInstructions", "dynamicTools", "personality", "runtimeWorkspaceRoots", "serviceTier", "tieline"];
+const LASTING_PARAMS: [&str; 7] = [
+    "baseInstructions",
+    "developerInstructions",
+    "dynamicTools",
+    "personality",
+    "runtimeWorkspaceRoots",
+    "serviceTier",
+    "tieline",
+];
 /// Keeps each transaction of a fork short.
 const TURNS_PER_COPY: usize = 200;
 
@@ -117,7 +125,12 @@ pub async fn start(hub: Arc<Hub>, request: Request) {
 
 impl LiveThread {
     /// A thread that is not yet stored, with the request's settings laid over `settings`.
-    fn draft(hub: &Arc<Hub>, request: &Request, mut settings: Settings, defaults: ClientSettings) -> Result<(Self, Arc<dyn Agent>)> {
+    fn draft(
+        hub: &Arc<Hub>,
+        request: &Request,
+        mut settings: Settings,
+        defaults: ClientSettings,
+    ) -> Result<(Self, Arc<dyn Agent>)> {
         let (client, params, new): (_, _, NewThreadParams) = (&request.client, request.fields(), request.parse()?);
         let (catalog, inherited_model) = (Catalog::load(hub, &client.context)?, settings.model.clone());
         settings::apply(&mut settings, defaults, &params, &client.context.cwd)?;
@@ -126,7 +139,8 @@ impl LiveThread {
         // Clients name an OpenAI model for a title, whoever the chat is with. A fork's history stays with its vendor.
         if is_side && (!inherited_model.is_empty() || catalog.for_model(&settings.model, &settings.cwd).is_err()) {
             let default = || catalog.client_settings(client, &settings.cwd).ok()?.thread_defaults().ok()?.model;
-            settings.model = Some(inherited_model).filter(|model| !model.is_empty()).or_else(default).unwrap_or_default();
+            settings.model =
+                Some(inherited_model).filter(|model| !model.is_empty()).or_else(default).unwrap_or_default();
         }
         let agent = catalog.for_model(&settings.model, &settings.cwd)?;
         if let Some(model) = agent.capabilities().side_model.clone().filter(|_| is_side) {
@@ -136,8 +150,10 @@ impl LiveThread {
         settings::fit(&mut settings, &agent);
 
         let mut thread = Thread::new(settings.cwd.clone(), now_ms());
-        (thread.ephemeral, thread.thread_source, thread.project_id) = (new.ephemeral == Some(true), new.thread_source, new.project_id);
-        (thread.originator, thread.can_accept_direct_input) = (Some(client.introduction.client_info.name.clone()), Some(true));
+        (thread.ephemeral, thread.thread_source, thread.project_id) =
+            (new.ephemeral == Some(true), new.thread_source, new.project_id);
+        (thread.originator, thread.can_accept_direct_input) =
+            (Some(client.introduction.client_info.name.clone()), Some(true));
         thread.tieline.agent = agent.id().clone();
         let mut live = Self::new(hub.clone(), client.context.clone(), Record::new(thread, settings.clone()), 0);
         live.conversation.status = ThreadStatus::Idle;
@@ -164,7 +180,12 @@ impl LiveThread {
     }
 
     /// Lets a native agent make the thread, so that it has the same id there.
-    async fn take_native_identity(&mut self, agent: Arc<dyn Agent>, past: Option<(ThreadId, i64)>, mut params: Fields) -> Result<()> {
+    async fn take_native_identity(
+        &mut self,
+        agent: Arc<dyn Agent>,
+        past: Option<(ThreadId, i64)>,
+        mut params: Fields,
+    ) -> Result<()> {
         if !agent.capabilities().native {
             return Ok(());
         }
@@ -209,10 +230,14 @@ impl LiveThread {
         self.fill_from_agent().await?;
         self.commit().await?;
         let source = self.id();
-        let mut turns = self.hub.store.read({
-            let source = source.clone();
-            move |reader| reader.turn_positions(&source)
-        }).await?;
+        let mut turns = self
+            .hub
+            .store
+            .read({
+                let source = source.clone();
+                move |reader| reader.turn_positions(&source)
+            })
+            .await?;
         let index_of = |name: &str, turn: &TurnId| {
             let index = turns.iter().position(|(id, _)| id == turn);
             index.ok_or_else(|| Error::invalid(format_args!("{name}: turn not found: {turn}")))
@@ -231,7 +256,8 @@ impl LiveThread {
         let end = turns.get(count).map_or(self.conversation.position + 1, |(_, position)| *position);
         turns.truncate(count);
 
-        let settings = Settings { collaboration_mode: CollaborationMode::default(), ..self.conversation.settings().clone() };
+        let settings =
+            Settings { collaboration_mode: CollaborationMode::default(), ..self.conversation.settings().clone() };
         let (mut fork, agent) = Self::draft(&self.hub, request, settings, ClientSettings::default())?;
         self.check_may_switch_to(&agent)?;
         fork.inherit(self, &request.fields(), turns.last().map(|(id, _)| id.clone()), end);
@@ -259,7 +285,8 @@ impl LiveThread {
         let (from, record) = (&source.conversation.record, &mut self.conversation.record);
         record.thread.forked_from_id = Some(from.thread.id.clone());
         record.thread.git_info.clone_from(&from.thread.git_info);
-        (record.state.draft, record.state.begun, record.state.handed_off) = (true, last_turn.is_some(), from.state.handed_off);
+        (record.state.draft, record.state.begun, record.state.handed_off) =
+            (true, last_turn.is_some(), from.state.handed_off);
         if last_turn.is_some() {
             record.thread.preview.clone_from(&from.thread.preview);
             record.state.usage = from.state.usage.clone().filter(|_| last_turn == source.conversation.last_turn);
@@ -269,7 +296,8 @@ impl LiveThread {
     }
 
     async fn publish_fork(mut self, client: &Client, with_turns: bool) -> Result<Answer> {
-        let answer = to_json(&self.description(self.thread_with_turns(with_turns).await?));
+        let thread = self.thread_with_turns(with_turns).await?;
+        let answer = to_json(&self.description(thread));
         self.conversation.brief(client.id);
         self.conversation.announce(self.conversation.onlookers());
         Ok(Answer::FromNew(Box::new(self), answer))
@@ -278,7 +306,8 @@ impl LiveThread {
     /// The answer to starting, resuming or forking.
     pub(super) fn description(&self, thread: Thread) -> Fields {
         let native = self.link.as_ref().and_then(|link| link.ready.as_ref()?.description.as_ref());
-        let Settings { cwd, model, model_provider, effort, policy, active_permission_profile, .. } = self.conversation.settings();
+        let Settings { cwd, model, model_provider, effort, policy, active_permission_profile, .. } =
+            self.conversation.settings();
         let fields = native.map(|description| description.response.clone()).unwrap_or_default();
         fields
             .with("thread", thread)
@@ -297,7 +326,8 @@ impl LiveThread {
         self.abort(None);
         self.link = other.link;
         other.followers.iter().for_each(|follower| self.follow(follower));
-        let replies = other.conversation.effects.outputs.into_iter().filter(|output| matches!(output, Output::Reply(..)));
+        let replies =
+            other.conversation.effects.outputs.into_iter().filter(|output| matches!(output, Output::Reply(..)));
         self.conversation.effects.outputs.extend(replies);
     }
 }

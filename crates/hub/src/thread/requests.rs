@@ -70,7 +70,9 @@ impl LiveThread {
             "thread/readState/update" => self.update_read_state(request),
             "thread/metadata/update" => self.update_metadata(request).await,
             // With no agent running there are none, which is no reason to start one.
-            "thread/backgroundTerminals/list" if !self.is_linked() => Ok(Answer::of(&field("data", [(); 0]).with("nextCursor", ()))),
+            "thread/backgroundTerminals/list" if !self.is_linked() => {
+                Ok(Answer::of(&field("data", [(); 0]).with("nextCursor", ())))
+            }
             "thread/backgroundTerminals/clean" if !self.is_linked() => Ok(Answer::empty()),
             "thread/goal/get" if !self.agent()?.capabilities().native => Ok(Answer::of(&field("goal", ()))),
             "review/start" if self.agent()?.capabilities().native => {
@@ -95,7 +97,9 @@ impl LiveThread {
     pub(super) fn in_agents_terms(&self, mut params: Fields) -> Fields {
         if let Some(active) = &self.conversation.active {
             for name in ["turnId", "expectedTurnId"] {
-                if let Some(alias) = active.alias.as_ref().filter(|_| params.get(name).as_ref() == Some(&active.turn.id)) {
+                if let Some(alias) =
+                    active.alias.as_ref().filter(|_| params.get(name).as_ref() == Some(&active.turn.id))
+                {
                     params.set(name, alias);
                 }
             }

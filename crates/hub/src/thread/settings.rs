@@ -20,7 +20,9 @@ pub fn is_side_source(source: Option<&str>) -> bool {
 pub fn check_folder(cwd: &Path) -> Result<()> {
     match cwd.is_dir() {
         true => Ok(()),
-        false => Err(Error::invalid(format_args!("cwd: {} is not a folder; create it, or name another", cwd.display()))),
+        false => {
+            Err(Error::invalid(format_args!("cwd: {} is not a folder; create it, or name another", cwd.display())))
+        }
     }
 }
 
@@ -109,7 +111,8 @@ impl LiveThread {
     /// Has an agent that is slow to start do so before the turn that needs it.
     pub(super) fn start_ahead(&mut self) {
         let thread = &self.conversation.record.thread;
-        let takes_turns = !self.is_side_thread() && thread.can_accept_direct_input != Some(false) && !self.followers.is_empty();
+        let takes_turns =
+            !self.is_side_thread() && thread.can_accept_direct_input != Some(false) && !self.followers.is_empty();
         self.wants_link = takes_turns && self.agent().is_ok_and(|agent| agent.capabilities().process_per_session);
     }
 }

@@ -5,7 +5,8 @@ use std::{path::Path, time::Duration};
 use serde::Deserialize;
 use tieline_agents::{Child, Event, Pipes, Port, Session};
 use tieline_protocol::{
-    CommandAction, Error, Item, ItemBody, ItemId, ItemStatus, MAX_OUTPUT_BYTES, Stream, Turn, TurnId, TurnStatus, head_and_tail, now_ms,
+    CommandAction, Error, Item, ItemBody, ItemId, ItemStatus, MAX_OUTPUT_BYTES, Stream, Turn, TurnId, TurnStatus,
+    head_and_tail, now_ms,
 };
 use tokio::{io::AsyncReadExt, time::Instant};
 
@@ -32,7 +33,8 @@ impl LiveThread {
         let (context, cwd) = (&request.client.context, self.conversation.settings().cwd.clone());
         let shell = Path::new(context.environment.get("SHELL").unwrap_or("/bin/sh"));
         // One pipe keeps the two streams in the order that they were written.
-        let args = ["-c", "exec \"$0\" -c \"$1\" 2>&1 </dev/null", &shell.to_string_lossy(), &command].map(str::to_owned);
+        let args =
+            ["-c", "exec \"$0\" -c \"$1\" 2>&1 </dev/null", &shell.to_string_lossy(), &command].map(str::to_owned);
         let (child, pipes) = Child::spawn(context, Path::new("/bin/sh"), &args, context.environment.variables(), &cwd)
             .map_err(|cause| Error::failed(format_args!("cannot start the shell: {cause}")))?;
         let (turn, (session, port)) = (TurnId::generate(), Session::pair());
@@ -81,13 +83,17 @@ impl Run {
     }
 
     async fn watch(self, mut child: Child, mut pipes: Pipes, mut port: Port, limit: Duration) -> Option<()> {
-        port.events.send(vec![Event::item_started(&self.turn, self.item(ItemStatus::InProgress, None, None))]).await.ok()?;
+        port.events
+            .send(vec![Event::item_started(&self.turn, self.item(ItemStatus::InProgress, None, None))])
+            .await
+            .ok()?;
         let (mut output, mut unread) = (String::new(), Vec::with_capacity(64 << 10));
         let stream = async {
             while pipes.stdout.read_buf(&mut unread).await.is_ok_and(|count| count > 0) {
                 // The last bytes may be the start of a character.
                 let partial = unread.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-                let (text, mut events) = (String::from_utf8_lossy(&unread[..unread.len() - partial]).into_owned(), Vec::new());
+                let (text, mut events) =
+                    (String::from_utf8_lossy(&unread[..unread.len() - partial]).into_owned(), Vec::new());
                 unread.drain(..unread.len() - partial);
                 Event::push_delta(&mut events, &self.turn, &self.id, Stream::Output, &text);
                 port.events.send(events).await.ok()?;
@@ -105,6 +111,9 @@ impl Run {
         child.stop(Duration::from_secs(1)).await;
         let status = if exit_code == Some(0) { ItemStatus::Completed } else { ItemStatus::Failed };
         let completed = Event::item_completed(&self.turn, self.item(status, Some(output), exit_code));
-        port.events.send(vec![completed, Event::TurnEnded { turn: Turn::ended(self.turn, ending, None), anchor: None }]).await.ok()
+        port.events
+            .send(vec![completed, Event::TurnEnded { turn: Turn::ended(self.turn, ending, None), anchor: None }])
+            .await
+            .ok()
     }
 }

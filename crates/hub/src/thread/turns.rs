@@ -53,7 +53,8 @@ struct ContextEntry {
 
 impl Asked {
     pub fn parse(mut params: Fields) -> Result<Self> {
-        let AskedParams { input, client_user_message_id, additional_context, output_schema, tool_output } = params.parse()?;
+        let AskedParams { input, client_user_message_id, additional_context, output_schema, tool_output } =
+            params.parse()?;
         let body = ItemBody::UserMessage { client_id: client_user_message_id, content: Vec::new() };
         let as_sent = |fields: &mut Fields| fields.set("content", params.get::<Json>("input"));
         let item = (!input.is_empty()).then(|| Item::new(ItemId::generate(), &body).edited(as_sent));
@@ -62,7 +63,9 @@ impl Asked {
             _ => as_data(&name, &entry.value),
         });
         let context = entries.chain(tool_output.map(|output| as_data("tool output", &output.to_string()))).collect();
-        params.retain(|name, _| ["input", "clientUserMessageId", "additionalContext", "outputSchema", "toolOutput"].contains(&name));
+        params.retain(|name, _| {
+            ["input", "clientUserMessageId", "additionalContext", "outputSchema", "toolOutput"].contains(&name)
+        });
         Ok(Self { item, prompt: Prompt { input, context }, output_schema, params })
     }
 
@@ -120,9 +123,20 @@ impl LiveThread {
         Ok(Answer::of(&field("turn", self.conversation.active.as_ref().map(|active| &active.turn))))
     }
 
-    fn send_natively(&mut self, method: &str, params: Fields, asked: Asked, earlier: Option<tieline_protocol::Settings>) -> Answer {
-        let call = self.enqueue_call(method, params, Call { request: None, earlier, prompt_bytes: Some(asked.bytes()) });
-        self.conversation.waiting.extend(asked.item.map(|item| Waiting { item, prompt: asked.prompt, call: Some(call) }));
+    fn send_natively(
+        &mut self,
+        method: &str,
+        params: Fields,
+        asked: Asked,
+        earlier: Option<tieline_protocol::Settings>,
+    ) -> Answer {
+        let call =
+            self.enqueue_call(method, params, Call { request: None, earlier, prompt_bytes: Some(asked.bytes()) });
+        self.conversation.waiting.extend(asked.item.map(|item| Waiting {
+            item,
+            prompt: asked.prompt,
+            call: Some(call),
+        }));
         Answer::FromAgent
     }
 
@@ -236,7 +250,11 @@ impl LiveThread {
             return Ok(self.forward(request, Call { prompt_bytes: Some(0), ..Call::default() }));
         }
         let Params { items } = request.parse()?;
-        self.conversation.record.state.context.extend(items.iter().map(|item| as_data("the client", &item.to_string())));
+        self.conversation
+            .record
+            .state
+            .context
+            .extend(items.iter().map(|item| as_data("the client", &item.to_string())));
         self.conversation.save();
         Ok(Answer::empty())
     }
@@ -273,7 +291,9 @@ impl LiveThread {
         self.deadlines.interrupt.get_or_insert_with(|| Instant::now() + INTERRUPT_LIMIT);
         match (&self.shell, &self.link) {
             (Some(shell), _) => drop(shell.commands.send(Command::Interrupt)),
-            (None, Some(link)) if link.is_native() => drop(self.enqueue_call("turn/interrupt", self.in_agents_terms(turn), Call::default())),
+            (None, Some(link)) if link.is_native() => {
+                self.enqueue_call("turn/interrupt", self.in_agents_terms(turn), Call::default());
+            }
             (None, _) => self.send(Command::Interrupt),
         }
     }

@@ -128,7 +128,8 @@ impl LiveThread {
         // A client that has not seen the latest turn end cannot have read it. It gets the state as it stands.
         if expected_revision == self.conversation.record.read_state.revision {
             let first_unread = (operation == Operation::Unread).then_some(UnreadPosition::ThreadStart);
-            self.conversation.set_read_state(ReadState { first_unread, revision: format!("update:{}", TurnId::generate()) });
+            self.conversation
+                .set_read_state(ReadState { first_unread, revision: format!("update:{}", TurnId::generate()) });
         }
         Ok(Answer::of(&field("readState", &self.conversation.record.read_state)))
     }

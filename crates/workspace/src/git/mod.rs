@@ -16,7 +16,7 @@ use std::{
     time::Duration,
 };
 
-pub use info::git_info;
+pub use info::{git_info, without_credentials};
 pub(crate) use output::{Difference, Entry, differences, index_line, path_list, paths, records, to_path};
 pub(crate) use repository::Repository;
 use rustix::process::{Pid, Signal, kill_process_group};

@@ -36,7 +36,8 @@ impl Conversation {
         self.last_ask += 1;
         let ask = Ask { of_agent, method, params };
         // A tool would run once for each client that got the call.
-        let output = ask.output(self.last_ask, if ask.flag().is_some() { Audience::Followers } else { Audience::Starter });
+        let output =
+            ask.output(self.last_ask, if ask.flag().is_some() { Audience::Followers } else { Audience::Starter });
         self.asks.insert(self.last_ask, ask);
         self.show_waiting();
         self.effects.outputs.push(output);

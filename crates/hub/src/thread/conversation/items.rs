@@ -1,6 +1,8 @@
 //! Items: started, streamed into, completed.
 
-use tieline_protocol::{Delta, Fields, Item, ItemBody, ItemKind, MAX_OUTPUT_BYTES, Stream, TurnId, UserInput, head_and_tail};
+use tieline_protocol::{
+    Delta, Fields, Item, ItemBody, ItemKind, MAX_OUTPUT_BYTES, Stream, TurnId, UserInput, head_and_tail,
+};
 use tieline_store::Write;
 
 use super::{ActiveTurn, Conversation};
@@ -34,7 +36,8 @@ impl Conversation {
     pub fn start_item(&mut self, turn: &TurnId, item: Item, rest: Fields) {
         let (turn, mut position) = (self.resolve(turn), self.position);
         if let Some(active) = self.running(&turn) {
-            let is_known = active.completed.contains(&item.id) || active.open.iter().any(|open| open.item.id == item.id);
+            let is_known =
+                active.completed.contains(&item.id) || active.open.iter().any(|open| open.item.id == item.id);
             if is_known || (active.expects_echo && item.kind == ItemKind::UserMessage) {
                 return;
             }
@@ -73,7 +76,13 @@ impl Conversation {
     }
 
     pub(super) fn store_completed(&mut self, turn: TurnId, position: i64, item: Item) {
-        self.effects.store(Write::Item { turn, position, item, started_ms: Some(self.now), completed_ms: Some(self.now) });
+        self.effects.store(Write::Item {
+            turn,
+            position,
+            item,
+            started_ms: Some(self.now),
+            completed_ms: Some(self.now),
+        });
     }
 
     fn receive_message(&mut self, message: &Item) {
@@ -84,7 +93,7 @@ impl Conversation {
         self.take_preview(message);
     }
 
-    pub(super) fn take_preview(&mut self, message: &Item) {
+    pub fn take_preview(&mut self, message: &Item) {
         if self.record.thread.preview.is_empty()
             && let ItemBody::UserMessage { content, .. } = message.body()
         {

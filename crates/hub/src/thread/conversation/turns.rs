@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use tieline_protocol::{
-    AccountKind, Fields, ItemId, ItemsView, ReadState, ThreadStatus, Turn, TurnFacts, TurnId, TurnStatus, UnreadPosition,
+    AccountKind, Fields, ItemId, ItemsView, ReadState, ThreadStatus, Turn, TurnFacts, TurnId, TurnStatus,
+    UnreadPosition,
 };
 use tieline_store::Write;
 
@@ -169,7 +170,8 @@ impl Conversation {
         };
         let notices = std::mem::take(&mut self.notices);
         if let Some(error) = turn.error.as_mut().filter(|_| !notices.is_empty()) {
-            error.additional_details = Some(error.additional_details.iter().chain(&notices).cloned().collect::<Vec<_>>().join("\n"));
+            error.additional_details =
+                Some(error.additional_details.iter().chain(&notices).cloned().collect::<Vec<_>>().join("\n"));
         }
 
         if ender == Ender::Other && status != TurnStatus::Interrupted && self.record.read_state.first_unread.is_none() {
@@ -192,7 +194,8 @@ impl Conversation {
         let active = self.active.as_mut()?;
         let (turn, has_prompt) = (active.turn.id.clone(), active.has_prompt);
         active.expects_echo = false;
-        let (in_flight, mut accepted): (Vec<_>, Vec<_>) = self.waiting.drain(..).partition(|waiting| waiting.call.is_some());
+        let (in_flight, mut accepted): (Vec<_>, Vec<_>) =
+            self.waiting.drain(..).partition(|waiting| waiting.call.is_some());
         let shown = match status {
             TurnStatus::Failed | TurnStatus::InProgress => accepted.len(),
             // Clients take their steers back when they interrupt, but the turn's own prompt is part of the history.
