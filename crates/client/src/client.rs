@@ -64,7 +64,7 @@ impl Client {
         let params = InitializeParams {
             client_info: ClientInfo { name: name.to_owned(), version: VERSION.to_owned() },
             capabilities: Some(ClientCapabilities { experimental_api: true, ..ClientCapabilities::default() }),
-            tieline: ClientOptions { keep_turns: true },
+            tieline: ClientOptions { keep_turns: true, titles: None },
         };
         client.call(&params).await?;
         Ok((client, Events(received)))

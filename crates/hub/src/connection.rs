@@ -168,6 +168,7 @@ impl Connection {
             left: CancellationToken::new(),
         });
         self.hub.clients.add(client.clone());
+        tokio::spawn(thread::wake_threads_with_mail(self.hub.clone(), client.context.clone()));
         self.client = Some(client);
         Ok(to_json(&response))
     }

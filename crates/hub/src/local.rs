@@ -9,7 +9,7 @@ use serde::Serialize;
 use tieline_agents::Context;
 use tieline_protocol::{
     Error, Fields, Json, Message, RequestId,
-    methods::{ClientInfo, InitializeParams, Transport},
+    methods::{ClientInfo, ClientOptions, InitializeParams, Transport},
     to_json,
 };
 use tokio::sync::{mpsc, oneshot};
@@ -43,7 +43,11 @@ impl LocalClient {
             overrides: context.overrides.clone(),
             context,
             transport: Transport::Stdio,
-            introduction: InitializeParams { client_info, ..InitializeParams::default() },
+            introduction: InitializeParams {
+                client_info,
+                capabilities: None,
+                tieline: ClientOptions { titles: Some(false), ..ClientOptions::default() },
+            },
             outbox: Arc::default(),
             left: Default::default(),
         });

@@ -16,6 +16,8 @@ use crate::{catalog::Agents, connection, hub::Hub, passthrough, thread::Message}
 /// How long stopping waits for threads to settle, and then for clients to take their last messages.
 const GRACE: Duration = Duration::from_secs(5);
 
+const SIGXFSZ: i32 = 25;
+
 /// Serves until the hub has been idle for long enough, is asked to stop, or gets SIGTERM.
 pub fn serve(home: Home, listener: net::UnixListener) -> Result<(), String> {
     // The work here is moving bytes. One thread does that with the fewest wake-ups, and all that blocks is sent elsewhere.
@@ -52,6 +54,8 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
     });
     tokio::spawn(passthrough::relay(hub.clone(), broadcasts));
 
+    // A limit on file size is then an error like a full disk, and not the end of the hub.
+    let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
     let (mut terminate, mut connections) = (signal(SignalKind::terminate())?, JoinSet::new());
     let closing = tokio_util::sync::CancellationToken::new();
     loop {

@@ -22,6 +22,7 @@ pub struct Item {
 pub enum ItemKind {
     UserMessage,
     AgentMessage,
+    Reasoning,
     CommandExecution,
     #[serde(other)]
     Other,
@@ -38,6 +39,7 @@ impl Item {
         let kind = match body {
             ItemBody::UserMessage { .. } => ItemKind::UserMessage,
             ItemBody::AgentMessage { .. } => ItemKind::AgentMessage,
+            ItemBody::Reasoning { .. } => ItemKind::Reasoning,
             ItemBody::CommandExecution { .. } => ItemKind::CommandExecution,
             _ => ItemKind::Other,
         };

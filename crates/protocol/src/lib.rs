@@ -6,6 +6,7 @@
 
 mod delta;
 mod fields;
+mod goal;
 mod ids;
 mod item;
 mod lines;
@@ -20,6 +21,7 @@ mod turn;
 
 pub use delta::{Delta, Stream};
 pub use fields::{Fields, Json, to_json};
+pub use goal::{Goal, GoalStatus};
 pub use ids::{AgentId, ItemId, SessionId, ThreadId, TurnId};
 pub use item::{
     ChangeKind, CommandAction, FileChange, Item, ItemBody, ItemKind, ItemStatus, MAX_OUTPUT_BYTES, ToolError,

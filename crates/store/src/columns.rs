@@ -29,5 +29,6 @@ pub(crate) fn kind_code(kind: ItemKind) -> i64 {
         ItemKind::UserMessage => 1,
         ItemKind::AgentMessage => 2,
         ItemKind::CommandExecution => 3,
+        ItemKind::Reasoning => 4,
     }
 }

@@ -7,6 +7,7 @@ mod chunks;
 mod columns;
 mod error;
 mod history;
+mod inbox;
 mod list;
 mod open;
 mod reader;
@@ -16,6 +17,7 @@ mod write;
 
 pub use error::Error;
 pub use history::StoredItem;
+pub use inbox::{Fate, InboxEntry, Stage};
 pub use reader::{Reader, Spending, StoredMark};
 pub use record::{Record, State};
 pub use store::Store;

@@ -42,7 +42,7 @@ impl Reader<'_> {
         Ok(self.0.prepare_cached(sql)?.query_row(values, |row| row.get(0)).optional()?)
     }
 
-    fn thread_ids(self, sql: &str, values: impl Params) -> Result<Vec<ThreadId>> {
+    pub(crate) fn thread_ids(self, sql: &str, values: impl Params) -> Result<Vec<ThreadId>> {
         self.all(sql, values, |row| row.get::<_, String>(0).map(ThreadId::from))
     }
 

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tieline_protocol::{AgentId, Fields, ReadState, SessionId, Settings, Thread, TokenUsage, TurnId};
+use tieline_protocol::{AgentId, Fields, Goal, ReadState, SessionId, Settings, Thread, TokenUsage, TurnId};
 
 /// All that is stored about a thread, apart from its history.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +38,11 @@ pub struct State {
     pub usage: Option<TokenUsage>,
     /// The fingerprint of the environment that it last ran in.
     pub environment: String,
+    /// A turn was interrupted, so queued messages wait for a person to start the next.
+    pub inbox_paused: bool,
+    /// A native agent keeps its own.
+    pub goal: Option<Goal>,
+    pub title_requested: bool,
 }
 
 impl Record {

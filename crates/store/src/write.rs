@@ -5,8 +5,9 @@ use serde_json::Value;
 use tieline_protocol::{AgentId, Delta, Item, SessionId, ThreadId, Turn, TurnFacts, TurnId, TurnStatus, now_ms};
 
 use crate::{
-    Reader, Record, Result, StoredMark, chunks,
+    InboxEntry, Reader, Record, Result, StoredMark, chunks,
     columns::{AsJson, kind_code},
+    inbox,
 };
 
 /// One change to a thread.
@@ -31,6 +32,9 @@ pub enum Write {
     },
     Chunk(Delta),
     Mark(AgentId, StoredMark),
+    Inbox(InboxEntry),
+    /// Removes the inbox entry that a client gave this id.
+    Withdraw(String),
     /// A native session that is behind the thread.
     Session(SessionId),
     /// All that the turn has spent so far on one model.
@@ -102,6 +106,10 @@ impl Write {
                 "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?, ?)",
                 params![key()?, agent.as_str(), mark.position, mark.session.as_str(), mark.anchor],
             ),
+            Self::Inbox(entry) => inbox::put(connection, key()?, entry),
+            Self::Withdraw(client_id) => {
+                run(connection, "DELETE FROM inbox WHERE thread = ? AND client_id = ?", params![key()?, client_id])
+            }
             Self::Session(session) => {
                 run(connection, "INSERT OR REPLACE INTO sessions VALUES (?, ?)", [session.as_str(), thread.as_str()])?;
                 // The agent's list may have been read between its making the session and our learning of it.

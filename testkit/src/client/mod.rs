@@ -85,8 +85,12 @@ impl Client {
 
     /// Does the opening handshake with `params` laid over the usual ones, and returns the server's answer.
     pub async fn initialize(&self, params: Value) -> Value {
-        let usual =
-            json!({"clientInfo": {"name": "testkit", "version": "1"}, "capabilities": {"experimentalApi": true}});
+        let usual = json!({
+            "clientInfo": {"name": "testkit", "version": "1"},
+            "capabilities": {"experimentalApi": true},
+            // A title's request would take a reply that was scripted for the next turn.
+            "tieline": {"titles": false},
+        });
         let answer = self.call("initialize", overlaid(usual, params)).await;
         self.send(json!({"method": "initialized"})).await;
         answer

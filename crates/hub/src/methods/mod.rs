@@ -1,6 +1,7 @@
 //! Where each request goes: to the task of the thread that it names, to a module here, or to Codex.
 
 mod file_search;
+mod goal_tool;
 mod list;
 mod models;
 mod native_index;

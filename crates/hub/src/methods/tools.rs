@@ -10,13 +10,13 @@ use tieline_protocol::{
 };
 use tieline_transcripts::{Detail, READ_TOOL, retell};
 
-use super::list::resolve;
-use crate::{Result, client::Client, hub::Hub};
+use super::{goal_tool, list::resolve};
+use crate::{Result, client::Client, hub::Hub, thread::GOAL_TOOL};
 
 /// Both programs cut a tool's answer at about 10,000 tokens.
 const PAGE_BYTES: usize = 24_000;
 
-pub fn list(_: &ToolListParams) -> ToolListResponse {
+pub fn list(params: &ToolListParams) -> ToolListResponse {
     let read = json!({
         "name": READ_TOOL,
         "description": "Read turns of a thread in full, with their commands and output. Use it when the earlier \
@@ -28,13 +28,16 @@ pub fn list(_: &ToolListParams) -> ToolListResponse {
         }},
         "annotations": {"readOnlyHint": true, "openWorldHint": false},
     });
-    ToolListResponse { tools: vec![read] }
+    ToolListResponse {
+        tools: [Some(read), params.caller.as_ref().map(|_| goal_tool::definition())].into_iter().flatten().collect(),
+    }
 }
 
 pub async fn call(hub: &Arc<Hub>, client: &Client, params: ToolCallParams) -> Result<ToolCallResponse> {
     let arguments = Fields::of(&params.arguments);
     match &*params.name {
         READ_TOOL => read(hub, client, params.caller, arguments.parse()?).await,
+        GOAL_TOOL => goal_tool::call(hub, client, params.caller, arguments.parse()?).await,
         name => Err(Error::invalid(format_args!("name: there is no tool `{name}`"))),
     }
 }

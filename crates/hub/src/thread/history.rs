@@ -73,6 +73,7 @@ impl LiveThread {
             .await?;
         self.follow(&request.client);
         self.conversation.brief(request.client.id);
+        self.pursuit.is_due = true;
         self.start_ahead();
         let thread = Thread { status: self.conversation.status.clone(), ..thread };
         let mode = &self.conversation.settings().collaboration_mode;

@@ -176,7 +176,9 @@ impl LiveThread {
         };
         let has_gap = marks.first().map_or(0, |mark| mark.position) < end;
         let bare = self.is_side_thread();
-        let has_tools = (has_gap || record.state.handed_off) && !bare && !agent.capabilities().stateless;
+        let has_tools = (has_gap || record.state.handed_off || record.state.goal.is_some())
+            && !bare
+            && !agent.capabilities().stateless;
         let cwd = settings.cwd.clone();
         let open = Open {
             context: context.clone(),
@@ -209,6 +211,11 @@ impl LiveThread {
             args: ["mcp", "--thread", thread?.as_str()].map(str::to_owned).into(),
             env: [("TIELINE_HOME".to_owned(), self.hub.home.path().to_string_lossy().into_owned())].into(),
         })
+    }
+
+    /// Has the next turn start in a new session, if this one lacks tieline's tools.
+    pub(super) fn require_tools(&mut self) {
+        self.link.iter_mut().for_each(|link| link.is_stale |= !link.has_tools);
     }
 
     pub(super) fn has_tools(&self) -> bool {

@@ -1,18 +1,22 @@
 //! One task for each thread that is in use. It takes requests and agent events one at a time, feeds them to the
 //! [`Conversation`], and then carries out the effects.
 
+mod between_turns;
 mod conversation;
 mod delivery;
 mod events;
 mod failover;
+mod goal;
 mod handoff;
 mod history;
+mod inbox;
 mod link;
 mod native_history;
 mod opening;
 mod requests;
 mod settings;
 mod shell;
+mod title;
 mod turns;
 mod upkeep;
 
@@ -20,6 +24,8 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 pub use conversation::field;
 use conversation::{Conversation, Output};
+pub use goal::GOAL_TOOL;
+pub use inbox::wake_threads_with_mail;
 use link::{Link, Queued};
 pub use opening::start;
 use tieline_agents::{Command, Context, Event, Session};
@@ -77,6 +83,8 @@ pub struct LiveThread {
     /// What the latest turn was asked, so that another model can take it over.
     asked: Option<turns::Asked>,
     shell: Option<Session>,
+    inbox: inbox::Inbox,
+    pursuit: goal::Pursuit,
     deadlines: Deadlines,
     agent_idle: Duration,
     /// It was archived or deleted, so its followers go once they have been told.
@@ -131,6 +139,8 @@ impl LiveThread {
             wants_link: false,
             asked: None,
             shell: None,
+            inbox: inbox::Inbox::default(),
+            pursuit: goal::Pursuit::default(),
             deadlines: Deadlines::default(),
             agent_idle: Config::default().agent_idle,
             is_dismissing: false,
@@ -144,7 +154,12 @@ impl LiveThread {
     /// Returns once nobody has a use for the thread.
     async fn serve(mut self, messages: &mut mpsc::UnboundedReceiver<Message>) {
         loop {
+            self.take_up_work().await;
             self.flush().await;
+            // A turn that could not be stored or sent has ended just now.
+            if !self.conversation.outcomes.is_empty() && !self.is_dismissing && !self.hub.stopping.is_cancelled() {
+                continue;
+            }
             if self.is_dismissing || self.hub.stopping.is_cancelled() || (messages.is_empty() && self.is_unused()) {
                 return self.unload().await;
             }

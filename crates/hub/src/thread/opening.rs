@@ -8,11 +8,12 @@ use tieline_config::ClientSettings;
 use tieline_protocol::{
     CollaborationMode, Error, Fields, Settings, SettingsChange, Thread, ThreadId, ThreadStatus, TurnId, now_ms, to_json,
 };
-use tieline_store::{Record, Write};
+use tieline_store::{InboxEntry, Record, Write};
 
 use super::{
     LiveThread, Message,
     conversation::{Audience, Output},
+    inbox::Inbox,
     not_found,
     requests::Answer,
     settings::{self, is_side_source},
@@ -64,9 +65,9 @@ pub async fn load(hub: &Arc<Hub>, id: &ThreadId, first: Message) -> Option<LiveT
         stored = read_stored(hub, id).await;
     }
     match (stored, first) {
-        (Ok(Some((record, position, last_turn))), first) => {
+        (Ok(Some(Stored { record, position, last_turn, inbox })), first) => {
             let mut live = LiveThread::new(hub.clone(), context, record, position);
-            live.conversation.last_turn = last_turn;
+            (live.conversation.last_turn, live.inbox) = (last_turn, Inbox::stored(inbox));
             live.receive(first).await;
             Some(live)
         }
@@ -88,10 +89,22 @@ pub async fn load(hub: &Arc<Hub>, id: &ThreadId, first: Message) -> Option<LiveT
     }
 }
 
-async fn read_stored(hub: &Hub, id: &ThreadId) -> Result<Option<(Record, i64, Option<TurnId>)>> {
+struct Stored {
+    record: Record,
+    position: i64,
+    last_turn: Option<TurnId>,
+    inbox: Vec<InboxEntry>,
+}
+
+async fn read_stored(hub: &Hub, id: &ThreadId) -> Result<Option<Stored>> {
     let id = id.clone();
     let stored = hub.store.read(move |reader| match reader.record(&id)? {
-        Some(record) => Ok(Some((record, reader.last_position(&id)?, reader.last_turn(&id)?))),
+        Some(record) => Ok(Some(Stored {
+            record,
+            position: reader.last_position(&id)?,
+            last_turn: reader.last_turn(&id)?,
+            inbox: reader.inbox(&id)?,
+        })),
         None => Ok(None),
     });
     Ok(stored.await?)

@@ -74,7 +74,8 @@ impl LiveThread {
                 Ok(Answer::of(&field("data", [(); 0]).with("nextCursor", ())))
             }
             "thread/backgroundTerminals/clean" if !self.is_linked() => Ok(Answer::empty()),
-            "thread/goal/get" if !self.agent()?.capabilities().native => Ok(Answer::of(&field("goal", ()))),
+            method if method.starts_with("thread/goal/") => self.serve_goal(request),
+            method if method.starts_with("thread/queue/") => self.serve_inbox(request).await,
             "review/start" if self.agent()?.capabilities().native => {
                 self.prepare_turn(&request.client)?;
                 Ok(self.forward(request, Call { prompt_bytes: Some(0), ..Call::default() }))

@@ -75,14 +75,18 @@ impl Asked {
 }
 
 impl LiveThread {
+    pub(super) fn check_takes_input(&self) -> Result<()> {
+        self.check_not_archived()?;
+        let thread = &self.conversation.record.thread;
+        match thread.parent_thread_id.is_some() && thread.can_accept_direct_input == Some(false) {
+            true => Err(Error::invalid("threadId: a subagent takes no input; message its parent, or fork it")),
+            false => Ok(()),
+        }
+    }
+
     /// Checks that a turn can run, and makes `client` its starter and a follower.
     pub(super) fn prepare_turn(&mut self, client: &Arc<Client>) -> Result<()> {
-        self.check_not_archived()?;
-        if self.conversation.record.thread.parent_thread_id.is_some()
-            && self.conversation.record.thread.can_accept_direct_input == Some(false)
-        {
-            return Err(Error::invalid("threadId: a subagent takes no input; message its parent, or fork it"));
-        }
+        self.check_takes_input()?;
         self.follow(client);
         if self.conversation.active.is_none() {
             self.starter = Some(client.clone());
@@ -216,10 +220,20 @@ impl LiveThread {
         Err(Error { data: Some(data), ..Error::invalid(message) })
     }
 
+    /// Whether no turn is running or about to.
+    pub(super) fn is_idle(&self) -> bool {
+        let sent = self.link.iter().flat_map(|link| link.calls.values());
+        let is_starting =
+            sent.chain(self.queue.iter().map(|queued| &queued.call)).any(|call| call.prompt_bytes.is_some());
+        self.conversation.active.is_none() && self.conversation.waiting.is_empty() && !is_starting
+    }
+
     pub(super) fn check_idle(&self) -> Result<()> {
-        match self.conversation.active.is_some() || !self.conversation.waiting.is_empty() {
-            true => Err(Error::invalid("threadId: a turn is running; wait for it to end, or interrupt it")),
-            false => Ok(()),
+        match self.is_idle() {
+            true => Ok(()),
+            false => {
+                Err(Error::invalid("threadId: the thread has an active turn; wait for it to end, or interrupt it"))
+            }
         }
     }
 

@@ -37,12 +37,22 @@ impl LiveThread {
         #[derive(Deserialize)]
         struct Params {
             name: String,
+            #[serde(default)]
+            tieline: Options,
         }
-        let name = one_line(&request.parse::<Params>()?.name, MAX_NAME_CHARS);
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Options {
+            if_unnamed: bool,
+        }
+        let Params { name, tieline: Options { if_unnamed } } = request.parse()?;
+        let name = one_line(&name, MAX_NAME_CHARS);
         if name.is_empty() {
             return Err(Error::invalid("name: thread name must not be empty"));
         }
-        self.rename(name).await;
+        if !if_unnamed || self.conversation.record.thread.name.is_none() {
+            self.rename(name).await;
+        }
         Ok(Answer::empty())
     }
 

@@ -77,6 +77,8 @@ pub struct ClientCapabilities {
 #[serde(default, rename_all = "camelCase")]
 pub struct ClientOptions {
     pub keep_turns: bool,
+    /// Whether its threads get a title from a side turn. By default Claude threads do, unless it is a Codex UI.
+    pub titles: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,11 +2,13 @@
 
 mod history;
 mod hub;
+mod inbox;
 mod tools;
 mod usage;
 
 pub use history::*;
 pub use hub::*;
+pub use inbox::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use tools::*;
 pub use usage::*;

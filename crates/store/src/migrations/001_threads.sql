@@ -81,6 +81,18 @@ CREATE TABLE marks (
     PRIMARY KEY (thread, agent, position)
 ) STRICT, WITHOUT ROWID;
 
+-- Messages that wait for a turn of their own. A delivered one stays, without its text, so that a repeat is harmless.
+CREATE TABLE inbox (
+    thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    client_id TEXT NOT NULL,
+    pending INTEGER NOT NULL,
+    rank INTEGER NOT NULL,
+    stage TEXT NOT NULL,
+    submission TEXT NOT NULL,
+    PRIMARY KEY (thread, client_id)
+) STRICT;
+CREATE INDEX inbox_pending ON inbox (thread, rank) WHERE pending;
+
 -- Which thread each native session is behind. A row outlives its thread, so that a deleted one is not found again.
 CREATE TABLE sessions (id TEXT PRIMARY KEY, thread TEXT NOT NULL) STRICT, WITHOUT ROWID;
 

@@ -1,9 +1,15 @@
 //! Tests that drive the built binary and the real `claude` and `codex`, one module per feature.
 
+mod bad_requests;
 mod commands;
+mod crashes;
+mod followers;
+mod goals;
 mod hub_lifecycle;
+mod inbox;
 mod mcp_front;
 mod terminal_ui;
+mod threads;
 mod tokens;
 mod transports;
 mod upgrade;

@@ -42,12 +42,13 @@ impl Conversation {
                 return;
             }
             position += 1;
+            active.used_tools |= matches!(item.kind, ItemKind::CommandExecution | ItemKind::Other);
             active.open.push(OpenItem { item: item.clone(), position, streamed: Vec::new() });
             self.position = position;
         }
         self.notify_item("item/started", "startedAtMs", &turn, &item, rest);
         // The first words of an answer do not wait for the disk. What acts on the world is on record before it does.
-        self.effects.urgent |= item.kind != ItemKind::AgentMessage;
+        self.effects.urgent |= !matches!(item.kind, ItemKind::AgentMessage | ItemKind::Reasoning);
         self.effects.store_soon(Write::Item { turn, position, item, started_ms: Some(self.now), completed_ms: None });
     }
 

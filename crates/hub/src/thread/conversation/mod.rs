@@ -14,7 +14,7 @@ use serde::Serialize;
 use tieline_agents::{CallId, Prompt};
 use tieline_protocol::{Fields, Item, ReadState, Settings, ThreadId, ThreadStatus, TokenUsage, Tokens, TurnId};
 use tieline_store::{Record, Write};
-pub use turns::{ActiveTurn, Ender, Purpose};
+pub use turns::{ActiveTurn, Ender, Outcome, Purpose};
 
 use crate::client::ClientId;
 
@@ -28,6 +28,8 @@ pub struct Conversation {
     pub active: Option<ActiveTurn>,
     pub last_turn: Option<TurnId>,
     pub waiting: Vec<Waiting>,
+    /// The turns that have ended since the shell last took these.
+    pub outcomes: Vec<Outcome>,
     pub effects: Effects,
     /// Unix milliseconds. The shell sets it before each step.
     pub now: i64,
@@ -55,6 +57,7 @@ impl Conversation {
             active: None,
             last_turn: None,
             waiting: Vec::new(),
+            outcomes: Vec::new(),
             effects: Effects::default(),
             now,
             asks: BTreeMap::new(),

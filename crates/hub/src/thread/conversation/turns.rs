@@ -21,6 +21,7 @@ pub struct ActiveTurn {
     pub(super) announced: bool,
     pub(super) error_shown: bool,
     pub(super) has_prompt: bool,
+    pub(super) used_tools: bool,
     pub(super) open: Vec<OpenItem>,
     pub(super) completed: HashSet<ItemId>,
     started_ms: i64,
@@ -46,6 +47,12 @@ pub struct Ended {
     pub added_items: bool,
     /// Messages that came too late for the turn, and still want an answer.
     pub unanswered: Vec<Waiting>,
+}
+
+pub struct Outcome {
+    pub turn: Turn,
+    pub purpose: Purpose,
+    pub used_tools: bool,
 }
 
 impl ActiveTurn {
@@ -76,6 +83,7 @@ impl Conversation {
             announced: false,
             error_shown: false,
             has_prompt: false,
+            used_tools: false,
             open: Vec::new(),
             completed: HashSet::new(),
             started_ms: self.now,
@@ -157,7 +165,8 @@ impl Conversation {
         self.close_open_work(ender);
         let status = if report.status == TurnStatus::InProgress { TurnStatus::Failed } else { report.status };
         let ended = self.settle_waiting(status, ender)?;
-        let ActiveTurn { turn: begun, position, started_ms, error_shown, .. } = self.active.take()?;
+        let ActiveTurn { turn: begun, position, started_ms, error_shown, purpose, used_tools, .. } =
+            self.active.take()?;
         let mut turn = Turn {
             id: begun.id,
             root_turn_id: begun.root_turn_id,
@@ -184,6 +193,7 @@ impl Conversation {
         }
         self.notify("turn/completed", field("turn", &turn));
         (turn.items, turn.items_view) = (Vec::new(), ItemsView::NotLoaded);
+        self.outcomes.push(Outcome { turn: turn.clone(), purpose, used_tools });
         self.touch();
         self.effects.store(Write::Turn { position, turn: Box::new(turn), waiting: Vec::new() });
         Some(ended)
