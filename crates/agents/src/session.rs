@@ -45,6 +45,8 @@ pub struct Open {
     /// `None` lets a native agent name the thread; any other agent always gets one.
     pub thread: Option<ThreadId>,
     pub settings: Settings,
+    /// The session has settings of its own, which stand unless `params` name others.
+    pub keeps_settings: bool,
     /// The client's parameters from starting, resuming or forking the thread, such as `developerInstructions`,
     /// `config` and `dynamicTools`. Where they name a setting, `settings` already has it.
     pub params: Fields,

@@ -76,22 +76,23 @@ impl<'a> Catalog<'a> {
         self.owner(model) == *self.hub.agents.codex.id()
     }
 
-    /// The agents that the user has limited `cwd` to.
-    fn allowed_in(&self, cwd: &Path) -> Option<&Vec<String>> {
-        self.config.for_folder(&self.context.environment, cwd, |folder| folder.agents.as_ref())
+    /// Refuses an agent that the user keeps out of `cwd`.
+    pub fn check_allowed(&self, id: &AgentId, cwd: &Path) -> Result<()> {
+        match self.config.for_folder(&self.context.environment, cwd, |folder| folder.agents.as_ref()) {
+            Some(allowed) if !allowed.iter().any(|name| name.eq_ignore_ascii_case(id.as_str())) => {
+                let (cwd, allowed) = (cwd.display(), allowed.join(", "));
+                Err(Error::invalid(format_args!(
+                    "model: config.toml keeps `{id}` out of {cwd}; pick a model of: {allowed}"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The agent for `model`, if it can and may work in `cwd`.
     pub fn for_model(&self, model: &str, cwd: &Path) -> Result<Arc<dyn Agent>> {
         let id = self.owner(model);
-        if let Some(allowed) =
-            self.allowed_in(cwd).filter(|allowed| !allowed.iter().any(|name| name.eq_ignore_ascii_case(id.as_str())))
-        {
-            let (cwd, allowed) = (cwd.display(), allowed.join(", "));
-            return Err(Error::invalid(format_args!(
-                "model: config.toml keeps `{id}` out of {cwd}; pick a model of: {allowed}"
-            )));
-        }
+        self.check_allowed(&id, cwd)?;
         if self.is_codex_model(model)
             && let Err(missing) = self.context.environment.program(Program::Codex)
         {
@@ -117,6 +118,22 @@ impl<'a> Catalog<'a> {
             settings.set("model", claude.then_some(Claude::DEFAULT_MODEL).into());
         }
         client.overrides.iter().try_for_each(|pair| settings.set_override(pair)).map_err(Error::invalid)?;
+        Ok(settings)
+    }
+
+    /// Like [`Self::client_settings`], but where neither program can work, the model is the first in the menu that can.
+    pub async fn settings_with_a_usable_model(&self, client: &Client, cwd: &Path) -> Result<ClientSettings> {
+        let mut settings = self.client_settings(client, cwd)?;
+        let owner = self.owner(&settings.thread_defaults().map_err(Error::invalid)?.model.unwrap_or_default());
+        let mut usable = self.available();
+        usable.retain(|agent| self.check_allowed(agent.id(), cwd).is_ok());
+        if let Some(first) = usable.first()
+            && !client.overrides_model()
+            && !usable.iter().any(|agent| *agent.id() == owner)
+            && let Some(model) = first.models(&client.context).await?.first()
+        {
+            settings.set("model", model.model.as_str().into());
+        }
         Ok(settings)
     }
 }

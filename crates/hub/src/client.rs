@@ -45,6 +45,10 @@ impl Client {
         }
     }
 
+    pub fn overrides_model(&self) -> bool {
+        self.overrides.len() != self.context.overrides.len()
+    }
+
     /// Whether it has gone, and meant its turns to stop with it.
     pub fn has_abandoned_its_turns(&self) -> bool {
         self.left.is_cancelled() && self.transport == Transport::Stdio && !self.introduction.tieline.keep_turns

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Approval, Policy, Reviewer, Sandbox, SandboxMode};
+use crate::{Approval, Fields, Policy, Reviewer, Sandbox, SandboxMode};
 
 /// What a thread's next turn runs with: the protocol's `ThreadSettings`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -95,6 +95,16 @@ impl Settings {
         self.collaboration_mode.settings.model.clone_from(&self.model);
         self.collaboration_mode.settings.reasoning_effort.clone_from(&self.effort);
         self.apply_sandbox(change);
+    }
+
+    /// The parameters of a `thread/settings/update` that gives a thread these settings.
+    pub fn as_change(&self) -> Fields {
+        let mut change = Fields::of(&self.policy).with("cwd", &self.cwd).with("model", &self.model);
+        if let Some(profile) = &self.active_permission_profile {
+            change.remove("sandboxPolicy");
+            change.set("permissions", &profile.id);
+        }
+        change.with("effort", &self.effort).with("summary", &self.summary)
     }
 
     fn apply_sandbox(&mut self, change: &SettingsChange) {

@@ -81,6 +81,10 @@ impl Source {
         Self(serde_json::json!({ "subAgent": { "thread_spawn": { "parent_thread_id": parent, "depth": depth } } }))
     }
 
+    pub fn parent(&self) -> Option<ThreadId> {
+        self.0.pointer("/subAgent/thread_spawn/parent_thread_id")?.as_str().map(ThreadId::from)
+    }
+
     /// The name by which `thread/list` filters.
     pub fn kind(&self) -> &str {
         match (self.0.as_str(), self.0.get("subAgent")) {

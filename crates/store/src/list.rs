@@ -87,6 +87,20 @@ impl Filter {
 }
 
 impl Reader<'_> {
+    /// Every page as one, for a filter that picks few threads.
+    pub fn list_whole(self, mut params: ThreadListParams) -> Result<ThreadListResponse> {
+        params.limit = Some(u32::MAX);
+        let mut whole = ThreadListResponse { backwards_cursor: None, ..self.list(&params)? };
+        while let Some(cursor) = whole.next_cursor {
+            params.cursor = Some(cursor);
+            let page = self.list(&params)?;
+            whole.data.extend(page.data);
+            whole.read_states.get_or_insert_default().extend(page.read_states.into_iter().flatten());
+            whole.next_cursor = page.next_cursor;
+        }
+        Ok(whole)
+    }
+
     pub fn list(self, params: &ThreadListParams) -> Result<ThreadListResponse> {
         let column = match params.sort_key.unwrap_or_default() {
             SortKey::CreatedAt => "created_ms",

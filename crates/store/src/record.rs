@@ -27,6 +27,8 @@ pub struct State {
     pub draft: bool,
     /// It is known only from its agent's list, and its history is yet to be copied.
     pub indexed_only: bool,
+    /// Its last turn ran in its agent's own program, so the settings that count are that session's.
+    pub ran_elsewhere: bool,
     /// The last turn that was copied, if another process was still writing it.
     pub unfinished_copy: Option<TurnId>,
     /// For each agent, the session that this thread was last adding to.

@@ -16,6 +16,11 @@ pub enum Write {
     Record(Box<Record>),
     /// A thread from an agent's own list, named by its session. It changes no thread that has a history here.
     Indexed(Box<Record>),
+    /// Forgets the threads that are known only from the list of the agent whose files are `below`, but for `kept`.
+    Unindexed {
+        below: PathBuf,
+        kept: Vec<ThreadId>,
+    },
     /// `waiting` is accepted input that is not yet an item. After a crash it becomes one.
     Turn {
         position: i64,
@@ -64,6 +69,13 @@ impl Write {
         match self {
             Self::Record(record) => put_record(connection, record),
             Self::Indexed(record) => put_indexed(connection, record),
+            Self::Unindexed { below, kept } => {
+                let gone = "SELECT id FROM threads WHERE NOT copied AND instr(thread ->> 'path', ?1 || '/') = 1
+                    AND id NOT IN (SELECT value FROM json_each(?2)) AND key NOT IN (SELECT thread FROM turns)";
+                let values = params![below.to_string_lossy(), AsJson(kept)];
+                run(connection, &format!("DELETE FROM sessions WHERE id IN ({gone})"), values)?;
+                run(connection, &format!("DELETE FROM threads WHERE id IN ({gone})"), values)
+            }
             Self::Turn { position, turn, waiting } => run(
                 connection,
                 "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5, ?6)

@@ -1,6 +1,6 @@
-use std::fmt::Write;
+use std::{collections::BTreeSet, fmt::Write};
 
-use tieline_protocol::{Turn, TurnStatus, head_and_tail};
+use tieline_protocol::{Turn, TurnFacts, TurnStatus, head_and_tail};
 
 use crate::{Detail, retell};
 
@@ -18,6 +18,8 @@ pub struct Handoff {
     pub passages: Vec<Passage>,
     /// Whether anything was shortened or left out.
     pub abridged: bool,
+    /// Those that ran its turns.
+    pub models: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,6 +94,7 @@ pub struct HandoffBuilder {
     /// The newest turn that is not there in full.
     cut_at: Option<usize>,
     abridged: bool,
+    models: BTreeSet<String>,
 }
 
 impl HandoffBuilder {
@@ -108,6 +111,7 @@ impl HandoffBuilder {
             newest_first: Vec::new(),
             cut_at: None,
             abridged: false,
+            models: BTreeSet::new(),
         }
     }
 
@@ -118,6 +122,7 @@ impl HandoffBuilder {
         if whole.is_empty() {
             return true;
         }
+        self.models.extend(turn.tieline.failed_over_from.iter().chain([&turn.tieline.model]).cloned());
         let cost = |passages: &[Passage]| passages.iter().map(Passage::cost).sum::<usize>() + heading.cost();
         // The latest turn matters most, so it may take all the room.
         let spare = if self.newest_first.is_empty() { 0 } else { self.brief_below };
@@ -162,7 +167,7 @@ impl HandoffBuilder {
             );
             passages.push(Passage::note(hint));
         }
-        Some(Handoff { passages, abridged: self.abridged })
+        Some(Handoff { passages, abridged: self.abridged, models: self.models })
     }
 }
 
@@ -170,9 +175,13 @@ fn heading(number: usize, turn: &Turn) -> Passage {
     let ending = match turn.status {
         TurnStatus::Interrupted => "; it was interrupted",
         TurnStatus::Failed => "; it failed",
-        TurnStatus::Completed | TurnStatus::InProgress => "",
+        TurnStatus::InProgress => "; this much is done of the request that you get next, so go on from there",
+        TurnStatus::Completed => "",
     };
-    Passage::note(format!("Turn {number}, with the model {}{ending}.", turn.tieline.model))
+    let TurnFacts { model, failed_over_from, .. } = &turn.tieline;
+    let first =
+        failed_over_from.as_ref().map(|first| format!("{first} until its usage limit, and then ")).unwrap_or_default();
+    Passage::note(format!("Turn {number}, with the model {first}{model}{ending}."))
 }
 
 /// As many of the last passages as fit, the earliest of them cut in the middle if enough of it is left.

@@ -69,9 +69,11 @@ impl<'a> Opening<'a> {
         params.retain(|name, value| !ORIGIN_PARAMS.contains(&name) && value.get() != "null");
         params.set("config", thread_config::build(open, &real_cwd, &user, provider));
         params.set("cwd", &settings.cwd);
-        params.set("model", Some(&settings.model).filter(|model| !model.is_empty()));
+        if !open.keeps_settings || provider.is_some() {
+            params.set("model", Some(&settings.model).filter(|model| !model.is_empty()));
+        }
         params.set("ephemeral", open.ephemeral || open.bare);
-        if !is_new(open) {
+        if has_our_settings(open) {
             // It may have been named for another agent.
             params.remove("modelProvider");
             params = with_sandbox(params, settings).with("approvalPolicy", settings.policy.approval);
@@ -145,7 +147,7 @@ impl<'a> Opening<'a> {
     /// Also gives the mark's anchor in the new thread, if it had to fork.
     async fn reopen(&self, mark: &Mark, source: Thread) -> Result<((Json, Inbox), Option<String>), Error> {
         let mut params = self.params.clone().with("threadId", &mark.session).with("excludeTurns", true);
-        if self.provider.is_none() {
+        if self.provider.is_none() && params.get::<String>("model").is_some() {
             // Given a model, Codex would send the conversation to its default provider instead.
             params.set("modelProvider", source.model_provider);
         }
@@ -219,13 +221,13 @@ impl<'a> Opening<'a> {
             Some(profile) => opened.active_permission_profile.as_ref().is_some_and(|active| active.id == profile.id),
             None => opened.policy.sandbox == wanted.policy.sandbox,
         };
-        if (withheld || !is_new(self.open)) && !same_sandbox {
+        if (withheld || has_our_settings(self.open)) && !same_sandbox {
             match &wanted.active_permission_profile {
                 Some(profile) => update.set("permissions", &profile.id),
                 None => update.set("sandboxPolicy", &wanted.policy.sandbox),
             }
         }
-        if !is_new(self.open) {
+        if has_our_settings(self.open) {
             if wanted.summary.is_some() {
                 update.set("summary", &wanted.summary);
             }
@@ -250,9 +252,9 @@ impl<'a> Opening<'a> {
     }
 }
 
-/// For such a thread, Codex's own defaults decide whatever the client did not name.
-fn is_new(open: &Open) -> bool {
-    open.thread.is_none() && open.marks.is_empty() && !open.bare
+/// For a new thread, or one that Codex last ran itself, Codex decides whatever the client did not name.
+fn has_our_settings(open: &Open) -> bool {
+    open.bare || !(open.keeps_settings || (open.thread.is_none() && open.marks.is_empty()))
 }
 
 fn with_sandbox(mut params: Fields, settings: &Settings) -> Fields {

@@ -15,8 +15,15 @@ use super::Broadcast;
 use crate::{CallId, LineWriter};
 
 /// The hub keeps these facts itself, and sends its own notifications of them.
-const HUBS_OWN: &[&str] =
-    &["thread/started", "thread/name/updated", "thread/archived", "thread/unarchived", "thread/deleted"];
+const HUBS_OWN: &[&str] = &[
+    "thread/started",
+    "thread/name/updated",
+    "thread/archived",
+    "thread/unarchived",
+    "thread/deleted",
+    "thread/section/changed",
+    "thread/project/updated",
+];
 
 /// What reaches one thread's session, in the order in which Codex said it.
 #[derive(Debug)]

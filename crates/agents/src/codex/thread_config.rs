@@ -68,7 +68,7 @@ impl Provider {
 /// The client's own overrides with ours over them. `cwd` has no symbolic link in it.
 pub fn build(open: &Open, cwd: &Path, user: &UserConfig, provider: Option<&Provider>) -> Map<String, Value> {
     let mut config = Overrides(open.params.get("config").unwrap_or_default());
-    if let Some(effort) = &open.settings.effort {
+    if let Some(effort) = open.settings.effort.as_ref().filter(|_| !open.keeps_settings) {
         config.set("model_reasoning_effort", effort.as_str());
     }
     if user.project_doc_fallback_filenames.as_ref().is_none_or(Vec::is_empty) {

@@ -21,12 +21,15 @@ enum Entry {
 }
 
 impl Input {
-    pub fn of(handoff: &Handoff) -> Self {
+    pub fn of(handoff: &Handoff, model: &str) -> Self {
         let mut input = Self::default();
+        // A chat that is whole and all the model's own needs no remarks, which small models tend to imitate.
+        let is_plain = !handoff.abridged && handoff.models.iter().all(|other| other == model);
         for passage in &handoff.passages {
             match passage.role {
                 Role::User => input.add_text(&passage.text),
                 Role::Assistant => input.add_answer(&passage.text),
+                Role::Note if is_plain => {}
                 Role::Tool | Role::Note => input.add_text(&passage.tagged()),
             }
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use sse_stream::SseByteStream;
 use tieline_config::Endpoint;
 use tieline_protocol::{AccountKind, Error, ErrorKind, Item, ItemId, Turn, TurnError, TurnId, TurnStatus};
+use tieline_transcripts::Handoff;
 use tokio::sync::mpsc;
 
 use super::{
@@ -30,7 +31,7 @@ pub async fn run(name: String, endpoint: Endpoint, open: Open, Port { commands, 
     let ready = Ready { context_window: Some(chat.context_window), account: AccountKind::Endpoint, ..Ready::default() };
     chat.send(vec![Event::Ready(Box::new(ready))]).await;
 
-    let mut orders = Orders { commands, history: Input::default(), steers: VecDeque::new() };
+    let mut orders = Orders { commands, history: Handoff::default(), steers: VecDeque::new() };
     while let Some(command) = orders.commands.recv().await {
         let Command::StartTurn(start) = command else {
             chat.obey(command, None, &mut orders).await;
@@ -55,7 +56,7 @@ struct Chat {
 /// What the hub has sent for the next request.
 struct Orders {
     commands: mpsc::UnboundedReceiver<Command>,
-    history: Input,
+    history: Handoff,
     steers: VecDeque<(Item, Prompt)>,
 }
 
@@ -68,7 +69,7 @@ impl Chat {
 
     async fn obey(&self, command: Command, running: Option<&TurnId>, orders: &mut Orders) {
         match command {
-            Command::Handoff(handoff) => orders.history = Input::of(&handoff),
+            Command::Handoff(handoff) => orders.history = handoff,
             Command::Steer { turn, message, prompt } if running == Some(&turn) => {
                 orders.steers.push_back((message, prompt));
             }
@@ -95,7 +96,7 @@ impl Chat {
     }
 
     async fn take_turn(&self, start: &StartTurn, orders: &mut Orders) -> Result<TurnStatus, TurnError> {
-        let mut input = std::mem::take(&mut orders.history);
+        let mut input = Input::of(&std::mem::take(&mut orders.history), &start.settings.model);
         let Task::Prompt(prompt) = &start.task else {
             let what = "keeps no context to compact; each request gets a history that is cut to fit";
             return Err(self.http.error(ErrorKind::BadRequest, what));

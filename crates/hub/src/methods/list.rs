@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use tieline_protocol::{
     Error, Fields, ThreadId,
-    methods::{Folders, ThreadFindParams, ThreadListParams, ThreadListResponse, ThreadReadResponse},
+    methods::{Folders, SortKey, ThreadFindParams, ThreadListParams, ThreadListResponse, ThreadReadResponse},
 };
 use tieline_store::Record;
 
@@ -20,7 +20,10 @@ pub async fn threads(hub: &Arc<Hub>, client: &Client, mut params: ThreadListPara
     // Clients ask for their default provider's threads, meaning those that they can resume. Here that is all of them.
     params.model_providers = params.model_providers.filter(|_| !client.is_codex_ui());
     hub.native_index.refresh(hub, client).await;
-    let mut page = hub.store.read(move |reader| reader.list(&params)).await?;
+    let mut page = match (params.sort_key, &params.section_id) {
+        (Some(SortKey::SectionPosition), Some(Some(_))) => super::groups::section_page(hub, client, params).await?,
+        _ => hub.store.read(move |reader| reader.list(&params)).await?,
+    };
     page.data.iter_mut().for_each(|thread| thread.status = hub.threads.status(&thread.id));
     Ok(page)
 }

@@ -2,6 +2,7 @@
 
 mod file_search;
 mod goal_tool;
+mod groups;
 mod list;
 mod models;
 mod native_index;
@@ -78,6 +79,7 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
         "thread/list" => json(list::threads(hub, client, request.parse()?).await),
         "thread/loaded/list" => json(list::loaded(hub, request.parse()?)),
         "tieline/thread/find" => json(list::find(hub, client, request.parse()?).await),
+        "threadSection/delete" | "project/delete" | "project/import" => groups::change(hub, request).await,
         "model/list" => json(models::list(hub, request).await),
         "modelProvider/list" => json(models::providers(hub, request).await),
         "account/read" => json(models::account(hub, request).await),

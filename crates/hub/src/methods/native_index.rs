@@ -4,32 +4,72 @@ use std::{
     collections::HashMap,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use tieline_agents::{Agent, Context};
 use tieline_protocol::{
-    Error, Fields, Settings, Thread, ThreadId, ThreadStatus,
+    Error, Fields, Policy, SandboxMode, Settings, Thread, ThreadId, ThreadStatus,
     methods::{SortKey, ThreadListParams, ThreadListResponse},
     parse_params,
 };
 use tieline_store::{Record, Write};
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use crate::{Result, client::Client, hub::Hub, passthrough::has_codex, registry::lock, thread::field};
 
 /// How long a list waits for news from Codex before it shows what there is.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// A sweep rests for this many times as long as it took, so that a long history costs little.
+const REST_FACTOR: u32 = 50;
 const SOURCES: [&str; 6] = ["cli", "vscode", "exec", "appServer", "subAgent", "unknown"];
 
 /// What is known of each Codex home.
 #[derive(Default)]
-pub struct NativeIndex(Mutex<HashMap<PathBuf, Scan>>);
+pub struct NativeIndex(Mutex<HashMap<PathBuf, Progress>>);
 
-struct Scan {
-    /// How the home looked when the scan began.
+#[derive(Default)]
+struct Progress {
+    /// The look for new and continued threads, which lists wait for.
+    scan: Pass,
+    /// The reading of the whole list. Only that shows what was renamed, pinned, archived or deleted.
+    sweep: Pass,
+}
+
+#[derive(Default)]
+struct Pass {
+    /// How the home looked when it last began.
     stamp: String,
-    done: watch::Receiver<()>,
+    running: Option<watch::Receiver<()>>,
+}
+
+impl Pass {
+    /// Starts `work`, unless it is running or has seen the home as it is.
+    fn renew(&mut self, stamp: &str, work: impl Future<Output = Result<()>> + Send + 'static) {
+        if self.stamp == stamp || self.running.as_ref().is_some_and(|running| running.has_changed().is_ok()) {
+            return;
+        }
+        let (end, running) = watch::channel(());
+        *self = Self { stamp: stamp.to_owned(), running: Some(running) };
+        tokio::spawn(async move {
+            if let Err(error) = work.await {
+                tracing::warn!("cannot list Codex's threads: {error}");
+            }
+            drop(end);
+        });
+    }
+
+    fn ended(&self) -> impl Future<Output = ()> + use<> {
+        let running = self.running.clone();
+        async move {
+            if let Some(mut running) = running {
+                running.changed().await.ok();
+            }
+        }
+    }
 }
 
 /// Changes when Codex starts or adds to a thread. `None` if it has never had one.
@@ -48,27 +88,16 @@ impl NativeIndex {
     /// Reads what is new in the client's Codex, if anything is.
     pub async fn refresh(&self, hub: &Arc<Hub>, client: &Client) {
         let home = client.context.cwd.join(client.context.environment.codex_home());
-        let Some(stamp) = stamp(&home) else { return };
-        let mut done = {
-            let mut scans = lock(&self.0);
-            let is_current = |scan: &Scan| scan.stamp == stamp || scan.done.has_changed().is_ok();
-            if !scans.get(&home).is_some_and(is_current) {
-                if !has_codex(client) {
-                    return;
-                }
-                let (running, done) = watch::channel(());
-                let (hub, context, folder) = (hub.clone(), client.context.clone(), home.clone());
-                tokio::spawn(async move {
-                    if let Err(error) = scan(&hub, &context, &folder).await {
-                        tracing::warn!("cannot list Codex's threads: {error}");
-                    }
-                    drop(running);
-                });
-                scans.insert(home.clone(), Scan { stamp, done });
-            }
-            scans[&home].done.clone()
+        let Some(stamp) = stamp(&home).filter(|_| has_codex(client)) else { return };
+        let scanned = {
+            let mut homes = lock(&self.0);
+            let progress = homes.entry(home.clone()).or_default();
+            let source = Source { hub: hub.clone(), context: client.context.clone(), home };
+            progress.scan.renew(&stamp, source.clone().scan());
+            progress.sweep.renew(&stamp, source.sweep(progress.scan.ended()));
+            progress.scan.ended()
         };
-        timeout(PATIENCE, done.changed()).await.ok();
+        timeout(PATIENCE, scanned).await.ok();
     }
 
     /// Asks Codex for a thread that the store lacks. Returns whether it had it.
@@ -83,40 +112,65 @@ impl NativeIndex {
     }
 }
 
-/// Reads Codex's list, newest first, back to where the last whole scan began.
-async fn scan(hub: &Hub, context: &Arc<Context>, home: &Path) -> Result<()> {
-    let name = format!("codex threads indexed in {}", home.display());
-    let note = name.clone();
-    let known: Option<i64> = hub.store.read(move |reader| reader.note(&note)).await?.and_then(|time| time.parse().ok());
-    let mut newest = known.unwrap_or(0);
-    for archived in [false, true] {
-        let mut params = ThreadListParams {
-            limit: Some(if known.is_some() { 10 } else { 100 }),
-            sort_key: Some(SortKey::UpdatedAt),
-            archived: Some(archived),
-            model_providers: Some(Vec::new()),
-            source_kinds: Some(SOURCES.map(str::to_owned).into()),
-            ..ThreadListParams::default()
-        };
-        loop {
-            // Once Codex has read its files, its database is enough and much faster.
-            let page = hub
-                .agents
-                .codex
-                .call(context, "thread/list", Fields::of(&params).with("useStateDbOnly", known.is_some()))
-                .await?;
-            let page: ThreadListResponse = parse_params(&page).map_err(Error::failed)?;
-            let is_last = page.data.last().is_none_or(|oldest| Some(oldest.updated_at) < known);
-            newest = page.data.iter().map(|thread| thread.updated_at).fold(newest, i64::max);
-            let writes = page.data.into_iter().map(|thread| indexed(hub, thread, archived)).collect();
-            hub.store.write(&ThreadId::default(), writes).await?;
-            (params.cursor, params.limit) = (page.next_cursor, Some(100));
-            if is_last || params.cursor.is_none() {
-                break;
+/// One Codex home, and the Codex that reads it.
+#[derive(Clone)]
+struct Source {
+    hub: Arc<Hub>,
+    context: Arc<Context>,
+    home: PathBuf,
+}
+
+impl Source {
+    /// Reads Codex's list, newest first, back to where the last whole scan began.
+    async fn scan(self) -> Result<()> {
+        let name = format!("codex threads indexed in {}", self.home.display());
+        let note = name.clone();
+        let known = self.hub.store.read(move |reader| reader.note(&note)).await?.and_then(|time| time.parse().ok());
+        let mut newest = known.unwrap_or(0);
+        self.index(SortKey::UpdatedAt, known, |thread| newest = newest.max(thread.updated_at)).await?;
+        self.write([Write::Note { name, value: newest.to_string() }].into()).await
+    }
+
+    async fn sweep(self, scanned: impl Future<Output = ()>) -> Result<()> {
+        scanned.await;
+        let (began, mut kept) = (Instant::now(), Vec::new());
+        self.index(SortKey::CreatedAt, Some(i64::MIN), |thread| kept.push(thread.id.clone())).await?;
+        self.write([Write::Unindexed { below: self.home.clone(), kept }].into()).await?;
+        drop(self);
+        sleep(began.elapsed() * REST_FACTOR).await;
+        Ok(())
+    }
+
+    /// Stores the threads that were updated since a time. With none, Codex reads its files, which is slow.
+    async fn index(&self, order: SortKey, since: Option<i64>, mut visit: impl FnMut(&Thread)) -> Result<()> {
+        for archived in [false, true] {
+            let mut params = ThreadListParams {
+                limit: Some(if since.is_some() { 10 } else { 100 }),
+                sort_key: Some(order),
+                archived: Some(archived),
+                model_providers: Some(Vec::new()),
+                source_kinds: Some(SOURCES.map(str::to_owned).into()),
+                ..ThreadListParams::default()
+            };
+            loop {
+                let asked = Fields::of(&params).with("useStateDbOnly", since.is_some());
+                let page = self.hub.agents.codex.call(&self.context, "thread/list", asked).await?;
+                let page: ThreadListResponse = parse_params(&page).map_err(Error::failed)?;
+                let is_last = page.data.last().is_none_or(|oldest| Some(oldest.updated_at) < since);
+                page.data.iter().for_each(&mut visit);
+                self.write(page.data.into_iter().map(|thread| indexed(&self.hub, thread, archived)).collect()).await?;
+                (params.cursor, params.limit) = (page.next_cursor, Some(100));
+                if is_last || params.cursor.is_none() {
+                    break;
+                }
             }
         }
+        Ok(())
     }
-    Ok(hub.store.write(&ThreadId::default(), [Write::Note { name, value: newest.to_string() }].into()).await?)
+
+    async fn write(&self, writes: Arc<[Write]>) -> Result<()> {
+        Ok(self.hub.store.write(&ThreadId::default(), writes).await?)
+    }
 }
 
 fn indexed(hub: &Hub, mut thread: Thread, archived: bool) -> Write {
@@ -126,11 +180,15 @@ fn indexed(hub: &Hub, mut thread: Thread, archived: bool) -> Write {
         model: thread.model.clone().unwrap_or_default(),
         model_provider: thread.model_provider.clone(),
         effort: thread.reasoning_effort.clone(),
+        // Codex tells the real one when it opens the thread.
+        policy: Policy { sandbox: SandboxMode::ReadOnly.into(), ..Policy::default() },
         ..Settings::default()
     };
     (thread.status, thread.tieline.agent) = (ThreadStatus::NotLoaded, agent.clone());
+    // A list from Codex's database leaves it out.
+    thread.parent_thread_id = thread.parent_thread_id.or(thread.source.parent());
     let mut record = Record { archived, ..Record::new(thread, settings) };
     record.state.own_sessions.insert(agent, record.thread.id.as_str().into());
-    (record.state.begun, record.state.indexed_only) = (true, true);
+    (record.state.begun, record.state.indexed_only, record.state.ran_elsewhere) = (true, true, true);
     Write::Indexed(Box::new(record))
 }

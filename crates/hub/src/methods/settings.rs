@@ -27,7 +27,7 @@ pub async fn read(hub: &Hub, request: &Request) -> Result<Fields> {
     };
     let (chosen, mut config) =
         (ours.thread_defaults().map_err(Error::invalid)?, answer.get::<Fields>("config").unwrap_or_default());
-    let is_overridden = client.overrides.len() != client.context.overrides.len();
+    let is_overridden = client.overrides_model();
     if let Some(model) =
         chosen.model.filter(|model| is_overridden || catalog.config.model.is_some() || !catalog.is_codex_model(model))
     {

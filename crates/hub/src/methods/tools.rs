@@ -33,7 +33,10 @@ pub fn list(params: &ToolListParams) -> ToolListResponse {
     }
 }
 
-pub async fn call(hub: &Arc<Hub>, client: &Client, params: ToolCallParams) -> Result<ToolCallResponse> {
+pub async fn call(hub: &Arc<Hub>, client: &Client, mut params: ToolCallParams) -> Result<ToolCallResponse> {
+    if let Some(caller) = &mut params.caller {
+        *caller = resolve(hub, client, caller.as_str()).await?.thread.id;
+    }
     let arguments = Fields::of(&params.arguments);
     match &*params.name {
         READ_TOOL => read(hub, client, params.caller, arguments.parse()?).await,

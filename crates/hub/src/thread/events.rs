@@ -97,14 +97,16 @@ impl LiveThread {
         let conversation = &mut self.conversation;
         if let Some(reason) = ready.read_only {
             conversation.record.thread.can_accept_direct_input = Some(false);
-            conversation.notice(reason.clone());
+            self.locked = Some(reason.clone());
+            conversation.notify("warning", super::field("message", &reason));
             self.refuse_calls(&Error::invalid(&reason));
             return self.abort(Some(TurnError::other(reason)));
         }
+        self.locked = None;
         if let Some(description) = &ready.description {
             conversation.record.thread.can_accept_direct_input = description.thread.can_accept_direct_input;
             // A change that is on its way to the agent is newer than its description.
-            if self.queue.is_empty() {
+            if std::mem::take(&mut conversation.record.state.ran_elsewhere) || self.queue.is_empty() {
                 conversation.adopt_settings(description.settings.clone());
             }
         }
@@ -141,9 +143,10 @@ impl LiveThread {
                 }
                 let mut fields = Fields::split(answer);
                 if let Some(turn) = fields.get::<Turn>("turn") {
+                    let started_at = turn.started_at;
                     conversation.turn_accepted(turn, Purpose::Chat);
                     if let Some(active) = &conversation.active {
-                        fields.set("turn", &active.turn);
+                        fields.set("turn", Turn { started_at, ..active.turn.clone() });
                     }
                 }
                 if let Some(turn) = fields.get::<TurnId>("turnId") {

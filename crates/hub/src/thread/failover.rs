@@ -27,9 +27,14 @@ impl LiveThread {
         let Some((model, asked)) = error.and_then(|_| self.fallback_model().zip(self.asked.clone())) else {
             return false;
         };
-        if let Err(refusal) = self.change_settings(&mut field("model", &model)) {
-            self.conversation.notice(format!("`fallback_model` cannot take over: {refusal}"));
-            return false;
+        match self.change_settings(&mut field("model", &model)) {
+            // The session that would have confirmed the change is about to be closed.
+            Ok(Some(_)) => self.conversation.set_settings(self.conversation.settings().clone()),
+            Ok(None) => {}
+            Err(refusal) => {
+                self.conversation.notice(format!("`fallback_model` cannot take over: {refusal}"));
+                return false;
+            }
         }
         self.conversation.close_open_work(Ender::Other);
         self.close_link();

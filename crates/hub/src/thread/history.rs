@@ -85,27 +85,19 @@ impl LiveThread {
     /// Applies what a resuming client asks for, and opens a native agent's session.
     async fn prepare_agent(&mut self, request: &Request) -> Result<()> {
         let mut params = request.fields();
-        if self.change_settings(&mut params)?.is_some() {
-            let change = Fields::of(self.conversation.settings()).with("threadId", self.id());
-            self.enqueue_call("thread/settings/update", change, Call::default());
-        }
         if self.keep_params(&params)
             && self.followers.is_empty()
             && self.link.as_ref().is_some_and(|link| !link.is_lent)
         {
             self.close_link();
         }
-        if self.link.is_none() && self.agent().is_ok_and(|agent| agent.capabilities().native) {
-            let opened = async {
-                self.reopen_link().await?;
-                self.link_ready().await
-            };
-            // The history can be read, and taken to another agent, without this one.
-            match opened.await {
-                Err(error) if self.conversation.record.state.indexed_only => return Err(error),
-                Err(error) => self.conversation.notice(error.message),
-                Ok(()) => {}
-            }
+        self.rejoin_agent().await?;
+        if self.change_settings(&mut params)?.is_some() {
+            let change = self.conversation.settings().as_change().with("threadId", self.id());
+            self.enqueue_call("thread/settings/update", change, Call::default());
+        }
+        if self.locked.is_none() {
+            self.open_native_link().await;
         }
         Ok(())
     }
@@ -117,7 +109,6 @@ impl LiveThread {
             before_turn_id: TurnId,
         }
         let Params { before_turn_id } = request.parse()?;
-        self.fill_from_agent().await?;
         let position = self.query(move |reader, id| reader.turn_position(id, &before_turn_id)).await;
         self.cut_back(position.map_err(|error| Error::invalid(format_args!("beforeTurnId: {error}")))?).await?;
         let cursors = self.query(end_cursors).await?;
@@ -131,7 +122,6 @@ impl LiveThread {
             num_turns: std::num::NonZeroUsize,
         }
         let Params { num_turns } = request.parse()?;
-        self.fill_from_agent().await?;
         let turns = self.query(|reader, id| reader.turn_positions(id)).await?;
         if let Some((_, position)) = turns.get(turns.len().saturating_sub(num_turns.get())) {
             self.cut_back(*position).await?;

@@ -208,7 +208,7 @@ impl LiveThread {
         };
         let is_cut_off = self.inbox.is_cut_off;
         if is_cut_off {
-            self.copy_native_turns(&self.agent()?).await?;
+            self.fill_from_agent().await?;
         }
         let client_id = entry.submission.client_user_message_id.clone();
         let fate = self.query(move |reader, id| reader.fate(id, &client_id, after)).await?;

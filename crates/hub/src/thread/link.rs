@@ -120,6 +120,7 @@ impl LiveThread {
 
     /// Opens a link if one is wanted, and sends what is queued once it is ready.
     pub(super) async fn drive_link(&mut self) {
+        self.call_without_session().await;
         let is_wanted = std::mem::take(&mut self.wants_link) || !self.queue.is_empty();
         let driven = async {
             if is_wanted && self.link.is_none() {
@@ -151,7 +152,7 @@ impl LiveThread {
     pub(super) async fn reopen_link(&mut self) -> Result<()> {
         self.link_closed().await;
         let agent = self.agent()?;
-        self.copy_native_turns(&agent).await?;
+        self.fill_from_agent().await?;
         let before = self.conversation.active.as_ref().map_or(i64::MAX, |active| active.position);
         self.open_link(agent, Some(self.id()), (self.id(), before), self.params.clone()).await
     }
@@ -165,7 +166,9 @@ impl LiveThread {
         params: Fields,
     ) -> Result<()> {
         let (record, context, agent_id) = (&self.conversation.record, self.context.clone(), agent.id().clone());
-        let (config, settings) = (Catalog::load(&self.hub, &context)?.config, record.state.settings.clone());
+        let (catalog, settings) = (Catalog::load(&self.hub, &context)?, record.state.settings.clone());
+        catalog.check_allowed(&agent_id, &settings.cwd)?;
+        let config = catalog.config;
         self.agent_idle = config.agent_idle;
         let (marks, end) = match self.conversation.position {
             0 => (Vec::new(), 0),
@@ -182,9 +185,10 @@ impl LiveThread {
         let cwd = settings.cwd.clone();
         let open = Open {
             context: context.clone(),
-            tools: has_tools.then(|| self.tool_server(thread.as_ref())).flatten(),
+            tools: has_tools.then(|| self.tool_server()),
             thread,
             settings: settings.clone(),
+            keeps_settings: record.state.ran_elsewhere,
             params,
             own_session: record.state.own_sessions.get(agent.id()).cloned(),
             output_schema: self.output_schema(),
@@ -205,12 +209,12 @@ impl LiveThread {
         Ok(())
     }
 
-    fn tool_server(&self, thread: Option<&ThreadId>) -> Option<McpServer> {
-        Some(McpServer {
+    fn tool_server(&self) -> McpServer {
+        McpServer {
             command: self.hub.executable.clone(),
-            args: ["mcp", "--thread", thread?.as_str()].map(str::to_owned).into(),
+            args: ["mcp", "--thread", self.id().as_str()].map(str::to_owned).into(),
             env: [("TIELINE_HOME".to_owned(), self.hub.home.path().to_string_lossy().into_owned())].into(),
-        })
+        }
     }
 
     /// Has the next turn start in a new session, if this one lacks tieline's tools.

@@ -14,6 +14,7 @@ mod link;
 mod native_history;
 mod opening;
 mod requests;
+mod section;
 mod settings;
 mod shell;
 mod title;
@@ -74,6 +75,8 @@ pub struct LiveThread {
     /// The stored parameters, and those that may hold secrets and so are not stored.
     params: Fields,
     link: Option<Link>,
+    /// Why its agent could not have the session, the last time that it tried.
+    locked: Option<String>,
     /// The last link, until its agent has let go of the session.
     closing: Option<JoinHandle<()>>,
     /// Commands that wait for their effects to be stored, or for the agent to be ready.
@@ -134,6 +137,7 @@ impl LiveThread {
             starter: None,
             context,
             link: None,
+            locked: None,
             closing: None,
             queue: VecDeque::new(),
             wants_link: false,

@@ -74,6 +74,8 @@ pub async fn load(hub: &Arc<Hub>, id: &ThreadId, first: Message) -> Option<LiveT
         (_, Message::Subagent(mut child)) => {
             child.conversation.status = ThreadStatus::Idle;
             child.conversation.save();
+            let session = child.link.as_ref().and_then(|link| link.ready.as_ref()?.session.clone());
+            session.into_iter().for_each(|session| child.conversation.effects.store(Write::Session(session)));
             child.conversation.announce(Audience::Followers);
             Some(*child)
         }
@@ -115,7 +117,11 @@ pub async fn start(hub: Arc<Hub>, request: Request) {
     let made = async {
         let (client, params) = (&request.client, request.fields());
         let cwd = client.context.cwd.join(params.parse::<SettingsChange>()?.cwd.unwrap_or_default());
-        let defaults = Catalog::load(&hub, &client.context)?.client_settings(client, &cwd)?;
+        let catalog = Catalog::load(&hub, &client.context)?;
+        let defaults = match params.get::<String>("model") {
+            Some(_) => catalog.client_settings(client, &cwd)?,
+            None => catalog.settings_with_a_usable_model(client, &cwd).await?,
+        };
         let settings = Settings { cwd: client.context.cwd.clone(), ..Settings::default() };
         let (mut live, agent) = LiveThread::draft(&hub, &request, settings, defaults)?;
         if !agent.capabilities().native {
@@ -236,11 +242,15 @@ impl LiveThread {
         };
         *record = Record { state: std::mem::take(&mut record.state), ..Record::new(thread, Settings::default()) };
         self.conversation.save();
+        if self.has_tools() {
+            // Its tool server was started with the id that it had until now.
+            self.conversation.effects.store(Write::Session(ours.id.as_str().into()));
+        }
     }
 
     pub(super) async fn fork(&mut self, request: &Request) -> Result<Answer> {
         let new: NewThreadParams = request.parse()?;
-        self.fill_from_agent().await?;
+        self.rejoin_agent().await?;
         self.commit().await?;
         let source = self.id();
         let mut turns = self
@@ -298,6 +308,8 @@ impl LiveThread {
         let (from, record) = (&source.conversation.record, &mut self.conversation.record);
         record.thread.forked_from_id = Some(from.thread.id.clone());
         record.thread.git_info.clone_from(&from.thread.git_info);
+        record.state.ran_elsewhere =
+            from.state.ran_elsewhere && from.thread.tieline.agent == record.thread.tieline.agent;
         (record.state.draft, record.state.begun, record.state.handed_off) =
             (true, last_turn.is_some(), from.state.handed_off);
         if last_turn.is_some() {

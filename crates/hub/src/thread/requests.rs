@@ -5,6 +5,18 @@ use tieline_protocol::{Error, Fields, Json, methods::Empty, to_json};
 use super::{LiveThread, Message, conversation::Output, field, link::Call};
 use crate::{Result, client::Request};
 
+/// These build on the thread's last turn and settings, which another program may have moved on.
+const WRITING_METHODS: &[&str] = &[
+    "turn/start",
+    "review/start",
+    "thread/compact/start",
+    "thread/inject_items",
+    "thread/shellCommand",
+    "thread/settings/update",
+    "thread/revert",
+    "thread/rollback",
+];
+
 pub enum Answer {
     Now(Json),
     /// The agent answers, through the call that was queued last.
@@ -46,6 +58,10 @@ impl LiveThread {
     }
 
     async fn serve_request(&mut self, request: &Request) -> Result<Answer> {
+        if WRITING_METHODS.contains(&&*request.method) {
+            self.rejoin_agent().await?;
+            self.locked.as_ref().map_or(Ok(()), |reason| Err(Error::invalid(reason)))?;
+        }
         match &*request.method {
             "turn/start" => self.start_turn_for(request),
             "turn/steer" => self.steer(request),
@@ -54,6 +70,8 @@ impl LiveThread {
             "thread/inject_items" => self.inject(request),
             "thread/shellCommand" => self.run_shell_command(request),
             "thread/settings/update" => self.update_settings(request),
+            "turn/settings/update" => self.update_turn_settings(request),
+            "thread/section/move" => self.move_to_section(request).await,
             "thread/resume" => self.resume(request).await,
             "thread/fork" => self.fork(request).await,
             "thread/read" => self.read(request).await,

@@ -59,7 +59,11 @@ impl LiveThread {
         if settings == earlier {
             return Ok(None);
         }
-        let agent = Catalog::load(&self.hub, &self.context)?.for_model(&settings.model, &settings.cwd)?;
+        // Codex may run any model through a provider of its own, so only a change of model picks the agent.
+        let agent = match settings.model == earlier.model {
+            true => self.allowed_agent(&settings.cwd)?,
+            false => Catalog::load(&self.hub, &self.context)?.for_model(&settings.model, &settings.cwd)?,
+        };
         if settings.cwd != earlier.cwd {
             check_folder(&settings.cwd)?;
         }
@@ -68,6 +72,7 @@ impl LiveThread {
             self.conversation.record.thread.tieline.agent = agent.id().clone();
             fit(&mut settings, &agent);
             self.conversation.record.thread.can_accept_direct_input = Some(true);
+            self.conversation.record.state.ran_elsewhere = false;
             match &mut self.link {
                 Some(link) if self.conversation.active.is_some() => link.is_stale = true,
                 _ => self.close_link(),
@@ -79,6 +84,13 @@ impl LiveThread {
         }
         self.conversation.set_settings(settings);
         Ok(None)
+    }
+
+    /// The agent that the settings name, if it may work in `cwd`.
+    pub(super) fn allowed_agent(&self, cwd: &Path) -> Result<Arc<dyn Agent>> {
+        let (catalog, id) = (Catalog::load(&self.hub, &self.context)?, &self.conversation.record.thread.tieline.agent);
+        catalog.check_allowed(id, cwd)?;
+        catalog.agent(id)
     }
 
     /// Whether the settings are a native agent's to confirm.
@@ -106,6 +118,16 @@ impl LiveThread {
             self.start_ahead();
         }
         Ok(Answer::empty())
+    }
+
+    pub(super) fn update_turn_settings(&mut self, request: &Request) -> Result<Answer> {
+        if let Some(model) = request.fields().get::<String>("model")
+            && Catalog::load(&self.hub, &self.context)?.owner(&model) != *self.agent()?.id()
+        {
+            let remedy = "thread/settings/update picks it for the next turn";
+            return Err(Error::invalid(format_args!("model: `{model}` belongs to another agent; {remedy}")));
+        }
+        Ok(self.forward(request, Call::default()))
     }
 
     /// Has an agent that is slow to start do so before the turn that needs it.

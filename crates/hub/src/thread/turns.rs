@@ -107,6 +107,7 @@ impl LiveThread {
         let is_native = self.agent()?.capabilities().native;
         if self.conversation.active.is_none() {
             self.check_folder()?;
+            self.allowed_agent(&self.conversation.settings().cwd)?;
             if !is_native && !self.conversation.record.state.context.is_empty() {
                 asked.prompt.context.splice(..0, self.conversation.record.state.context.drain(..));
             }
@@ -324,7 +325,7 @@ impl LiveThread {
 
     /// Ends the turn with no word from its agent.
     fn end_turn(&mut self, status: TurnStatus, error: Option<TurnError>) {
-        (self.deadlines.interrupt, self.shell) = (None, None);
+        (self.deadlines.interrupt, self.shell, self.asked) = (None, None, None);
         if self.conversation.end_turn(Turn::ended(TurnId::default(), status, error), Ender::Other).is_some() {
             self.link.iter_mut().for_each(|link| link.is_synced = false);
         }
@@ -344,6 +345,7 @@ impl LiveThread {
         let is_held = anchor.is_some();
         anchor.into_iter().for_each(|anchor| self.mark(self.conversation.position, anchor));
         let Some(ended) = self.conversation.end_turn(report, ender) else { return };
+        self.asked = None;
 
         if let Some(link) = self.link.as_mut().filter(|link| !link.is_lent) {
             // A session with a part of the turn that no mark names would get that part twice.

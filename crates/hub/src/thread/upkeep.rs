@@ -24,7 +24,7 @@ impl LiveThread {
     }
 
     /// Does the same to the Codex thread behind this one, so that plain `codex` lists it alike.
-    async fn mirror(&self, method: &str, params: Fields) -> Result<()> {
+    pub(super) async fn mirror(&self, method: &str, params: Fields) -> Result<()> {
         let codex: &dyn tieline_agents::Agent = &*self.hub.agents.codex;
         let record = &self.conversation.record;
         match record.state.own_sessions.get(codex.id()).filter(|_| !record.thread.ephemeral) {
@@ -174,6 +174,8 @@ impl LiveThread {
         }
         if let Some(project) = project_id {
             thread.project_id = Some(project).filter(|project| !project.is_empty());
+            let update = field("projectId", &thread.project_id);
+            self.conversation.notify_to(self.conversation.onlookers(), "thread/project/updated", update);
         }
         self.conversation.save();
         Ok(Answer::of(&field("thread", self.conversation.thread())))

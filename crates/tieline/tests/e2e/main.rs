@@ -1,8 +1,13 @@
 //! Tests that drive the built binary and the real `claude` and `codex`, one module per feature.
 
 mod bad_requests;
+mod codex_history;
+mod codex_threads;
 mod commands;
 mod crashes;
+mod differential;
+mod endpoints;
+mod failover;
 mod followers;
 mod goals;
 mod hub_lifecycle;
@@ -13,3 +18,5 @@ mod threads;
 mod tokens;
 mod transports;
 mod upgrade;
+mod usage;
+mod vendor_switch;

@@ -1,0 +1,51 @@
+//! Who paid for each turn, and `tieline usage`.
+
+use testkit::{CODEX_MODEL, Value, World, bash, json, say};
+
+use crate::endpoints::{self, endpoint};
+
+/// Each row's key, account, turns, and input and output tokens.
+async fn rows(world: &World, args: &[&str]) -> Value {
+    let usage = world.run([&["usage", "--json"], args].concat()).await.json();
+    let cells = |row: &Value| {
+        json!([row["key"], row["account"], row["turns"], row["tokens"]["inputTokens"], row["tokens"]["outputTokens"]])
+    };
+    usage["rows"].as_array().unwrap().iter().map(cells).collect()
+}
+
+#[tokio::test]
+async fn usage_adds_up_each_turn_once_through_restarts_forks_and_rewinds() {
+    let world = World::new().await;
+    let local = endpoint(&world, "", "").await;
+    world.openai.script([bash("true").usage(1000, 10), say("One.").usage(2000, 20), say("Four.").usage(4000, 40)]);
+    world.anthropic.script([say("Two.").usage(300, 3)]);
+    local.script([say("Three.").usage(50, 5)]);
+    let policy = json!({"sandbox": "danger-full-access", "approvalPolicy": "never"});
+    let thread = world.client().await.start_thread_with(CODEX_MODEL, policy).await;
+    thread.run_turn("one").await;
+    let second = thread.start_turn_with("two", json!({"model": "sonnet"})).await.completed().await;
+    thread.start_turn_with("three", json!({"model": endpoints::MODEL})).await.completed().await;
+    let facts = &second.turn["tieline"];
+    assert_eq!(
+        json!([facts["agent"], facts["account"], facts["tokens"]["outputTokens"]]),
+        json!(["claude", "apiKey", 3])
+    );
+
+    world.stop_hub().await;
+    let thread = world.client().await.resume(&thread.id).await;
+    let fork = thread.fork(json!({"model": CODEX_MODEL, "cwd": world.outside})).await;
+    fork.run_turn("four").await;
+    thread.call("thread/revert", json!({"beforeTurnId": second.id})).await;
+
+    let by_model = json!([
+        [CODEX_MODEL, "endpoint", 2, 7000, 70],
+        [endpoints::MODEL, "endpoint", 1, 50, 5],
+        ["sonnet", "apiKey", 1, 300, 3],
+    ]);
+    assert_eq!(rows(&world, &["--since", "1h"]).await, by_model);
+    assert_eq!(rows(&world, &["--by", "project"]).await[0], json!([world.outside, "endpoint", 1, 4000, 40]));
+    assert_eq!(rows(&world, &["--since", "2100-01-01"]).await, json!([]));
+    let table = world.run(["usage", "--by", "day"]).await.success();
+    let total = table.lines().find(|line| line.starts_with("total")).unwrap();
+    assert_eq!(Vec::from_iter(total.split_whitespace()), ["total", "4", "7350", "0", "78"]);
+}
