@@ -2,6 +2,7 @@
 //!
 //! A [`Handoff`] is a thread's past, cut to a budget, for a model whose own session lacks it. [`HandoffBuilder`] makes one.
 
+pub mod claude_tools;
 mod handoff;
 mod retell;
 
