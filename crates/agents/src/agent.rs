@@ -28,8 +28,6 @@ pub struct Capabilities {
     pub provider: String,
     /// A cheap model for side turns.
     pub side_model: Option<String>,
-    /// The file in which it looks for a project's instructions.
-    pub instructions_file: Option<&'static str>,
     /// Each open session is a process, so only a few idle ones are kept.
     pub process_per_session: bool,
 }

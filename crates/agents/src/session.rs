@@ -224,6 +224,10 @@ impl Event {
         Self::ItemCompleted { turn: turn.clone(), item, rest: Fields::default() }
     }
 
+    pub fn notify(method: &str, turn: Option<&TurnId>, params: &impl Serialize) -> Self {
+        Self::Notify { method: method.to_owned(), turn: turn.cloned(), params: Fields::of(params) }
+    }
+
     /// Adds text for an item to a batch, merged into the last event if that is for the same item.
     pub fn push_delta(
         events: &mut Vec<Self>,

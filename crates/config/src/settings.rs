@@ -19,6 +19,7 @@ pub struct Config {
     pub effort: Option<String>,
     pub fallback_model: Option<String>,
     pub keep_agent: bool,
+    pub keep_awake: bool,
     #[serde(deserialize_with = "duration")]
     pub agent_idle: Duration,
     #[serde(deserialize_with = "duration")]
@@ -35,6 +36,7 @@ impl Default for Config {
             effort: None,
             fallback_model: None,
             keep_agent: false,
+            keep_awake: false,
             agent_idle: Duration::from_mins(10),
             hub_idle: Duration::from_mins(10),
             folders: BTreeMap::new(),

@@ -46,6 +46,9 @@ pub struct TurnFacts {
     /// The model that began the turn and hit a usage limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_over_from: Option<String>,
+    /// It left subagents running, so the answer that the user waits for comes in a later turn.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub quiet: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -58,7 +58,6 @@ impl Codex {
             stateless: false,
             provider: "openai".to_owned(),
             side_model: None,
-            instructions_file: Some("AGENTS.md"),
             process_per_session: false,
         };
         (Self { id: "codex".into(), capabilities, pool: Arc::new(Pool::new(sender)), provider: None }, broadcasts)

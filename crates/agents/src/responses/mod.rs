@@ -26,7 +26,6 @@ impl Responses {
             stateless: true,
             provider: name.to_owned(),
             side_model: None,
-            instructions_file: None,
             process_per_session: false,
         };
         Self { id: name.into(), capabilities, endpoint }

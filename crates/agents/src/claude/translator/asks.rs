@@ -1,0 +1,266 @@
+//! Claude Code's requests: the policy answers most, and the user the rest.
+//!
+//! A subagent's are asked in the main thread too, which is the one that the user is looking at.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::{Value, json};
+use tieline_protocol::{Error, Fields, ItemId, ItemStatus, Json};
+use tieline_transcripts::claude_tools::{Tool, ToolCall, ToolEnd};
+
+use super::{
+    Translator,
+    cards::{self, Answer, Card, Choice, Offer},
+};
+use crate::{
+    AskId, Event,
+    claude::{
+        policy::{Action, NETWORK_TOOL, QUESTION_TOOL, Rules, Ruling, Verdict},
+        wire::{self, Permission, Request, ToolUse},
+    },
+};
+
+const PLAN_SHOWN: &str = "The user has been shown your plan, and will answer in their next message. Do not carry it \
+    out, repeat it or call this tool again. End your turn now.";
+const DECLINED: &str = "The user doesn't want to proceed with this tool use. Do not try to get around that.";
+const UNANSWERED: &str = "Nobody is there to answer. Use your own judgment, and say what you assumed.";
+
+#[derive(Default)]
+pub struct Asks {
+    open: BTreeMap<AskId, Pending>,
+    count: u64,
+    allowed_for_session: HashSet<String>,
+}
+
+struct Pending {
+    request_id: String,
+    subject: Subject,
+}
+
+enum Subject {
+    /// `is_unheard` is a call whose result Claude Code does not pass on, as with a workflow's agents.
+    Call {
+        id: ItemId,
+        offer: Offer,
+        is_unheard: bool,
+    },
+    Questions(Value),
+    Form,
+}
+
+impl Asks {
+    pub fn is_open(&self) -> bool {
+        !self.open.is_empty()
+    }
+}
+
+fn allow() -> Value {
+    json!({"behavior": "allow"})
+}
+
+fn deny(message: &str) -> Value {
+    json!({"behavior": "deny", "message": message})
+}
+
+impl Translator {
+    pub(super) fn take_request(&mut self, id: String, request: Request) {
+        let reply = match request {
+            Request::HookCallback { input } => Some(self.judge(*input)),
+            Request::CanUseTool(permission) => self.permit(&id, *permission),
+            Request::Elicitation(form) if self.rules().asks_forms() && !self.is_interrupted() => {
+                self.ask(&id, cards::form(form), Subject::Form);
+                None
+            }
+            Request::Elicitation(form) => {
+                self.notice(&format!(
+                    "The MCP server {} asked for input, which was declined unasked.",
+                    form.mcp_server_name
+                ));
+                Some(json!({"action": "decline"}))
+            }
+            Request::Unknown => return self.lines.push(wire::response(&id, Err("tieline does not know this request"))),
+        };
+        self.lines.extend(reply.map(|reply| wire::response(&id, Ok(reply))));
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules { settings: &self.setup.settings, confinement: &self.setup.confinement }
+    }
+
+    pub(super) fn is_interrupted(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.is_interrupted)
+    }
+
+    fn judge(&mut self, mut request: ToolUse) -> Value {
+        let call = self.present_call(&mut request);
+        let action = Action::of(&call, request.inspection.real_path.as_deref(), self.setup.has_our_tools);
+        let (decision, reason) = match self.rules().verdict(action) {
+            Verdict::Allow => ("allow", String::new()),
+            Verdict::Beyond(reason) if !self.rules().leaves_to_reviewer(action) => ("ask", reason),
+            Verdict::Beyond(_) | Verdict::Defer => return json!({}),
+        };
+        json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason}})
+    }
+
+    /// The reply, unless the user is asked for it.
+    fn permit(&mut self, request_id: &str, mut request: Permission) -> Option<Value> {
+        let call = self.present_call(&mut request.call);
+        match &call.tool {
+            _ if self.is_interrupted() => return Some(deny(DECLINED)),
+            Tool::Plan { .. } => return Some(deny(PLAN_SHOWN)),
+            _ if call.name != QUESTION_TOOL => {}
+            _ if !self.rules().asks_questions() => return Some(deny(UNANSWERED)),
+            _ => {
+                self.ask(request_id, cards::questions(&call), Subject::Questions(call.input));
+                return None;
+            }
+        }
+        let action = Action::of(&call, request.call.inspection.real_path.as_deref(), self.setup.has_our_tools);
+        let offer = Offer::of(&call, &request, self.setup.trusted);
+        match self.rules().ruling(action, &request) {
+            Ruling::Allow => Some(allow()),
+            Ruling::Ask
+                if offer.session_key.as_ref().is_some_and(|key| self.asks.allowed_for_session.contains(key)) =>
+            {
+                Some(allow())
+            }
+            Ruling::Ask => {
+                let reason = self.rules().verdict(action).into_reason().or(request.decision_reason);
+                self.ask_about(request_id, call, request.call.agent_id.as_deref(), reason, offer);
+                None
+            }
+            Ruling::Decline(reason) => {
+                self.refuse(&call.id, &reason);
+                // Only a command's or a tool's item has a place for the reason.
+                if matches!(call.tool, Tool::Edit(_)) || call.name == NETWORK_TOOL {
+                    self.notice(&format!("Declined: {}. {reason}", cards::title(&call)));
+                }
+                Some(deny(&reason))
+            }
+        }
+    }
+
+    fn ask_about(
+        &mut self,
+        request_id: &str,
+        call: ToolCall,
+        agent: Option<&str>,
+        reason: Option<String>,
+        offer: Offer,
+    ) {
+        let (id, now_ms) = (call.id.clone(), self.clock.now_ms);
+        let is_unheard = self.lane(agent).is_none();
+        let is_on_its_own = self.run.as_ref().is_none_or(|run| !run.is_running) && !is_unheard;
+        self.open_turn();
+        let mut item = id.clone();
+        if call.name == NETWORK_TOOL {
+            // Claude Code does not say which command it is.
+            item = self
+                .main
+                .calls
+                .iter()
+                .rfind(|open| matches!(open.call.tool, Tool::Shell(_)))
+                .map_or(item, |open| open.call.id.clone());
+        } else if (is_on_its_own || matches!(call.tool, Tool::Edit(_))) && self.main.call(id.as_str()).is_none() {
+            // An edit's card is drawn from its item.
+            self.main.note(call.clone(), now_ms).into_iter().for_each(|copy| copy.is_copy = true);
+            self.main.show(id.as_str());
+        }
+        self.ask(
+            request_id,
+            cards::approval(&call, &item, reason, &offer, now_ms),
+            Subject::Call { id, offer, is_unheard },
+        );
+    }
+
+    fn ask(&mut self, request_id: &str, card: Card, subject: Subject) {
+        if self.asks.open.values().any(|pending| pending.request_id == request_id) {
+            return;
+        }
+        self.open_turn();
+        self.asks.count += 1;
+        let (ask, turn) = (AskId(self.asks.count), Some(self.main.turn.clone()));
+        self.asks.open.insert(ask, Pending { request_id: request_id.to_owned(), subject });
+        self.main.events.push(Event::Ask {
+            ask,
+            method: card.method.to_owned(),
+            turn,
+            params: Fields::of(&card.params),
+        });
+    }
+
+    /// An answer that is an error, or that cannot be read, declines.
+    pub fn answer(&mut self, ask: AskId, result: Result<Json, Error>) {
+        let Some(pending) = self.asks.open.remove(&ask) else { return };
+        let answer: Answer = result.ok().and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default();
+        let is_cancel =
+            matches!(&pending.subject, Subject::Call { offer, .. } if answer.choice(offer) == Choice::Cancel);
+        if is_cancel {
+            // The call must read as declined before the interrupt can end the turn, and Claude must not go on from it.
+            let refusal = self.reply_to(pending, answer);
+            self.interrupt();
+            self.lines.push(refusal);
+        } else {
+            let reply = self.reply_to(pending, answer);
+            self.lines.push(reply);
+            self.end_turn_if_over();
+        }
+    }
+
+    fn reply_to(&mut self, Pending { request_id, subject }: Pending, answer: Answer) -> bytes::Bytes {
+        let reply = match subject {
+            Subject::Call { id, offer, is_unheard } => self.decide(&id, answer.choice(&offer), offer, is_unheard),
+            Subject::Questions(input) => match answer.answered(input) {
+                Some(input) => json!({"behavior": "allow", "updatedInput": input}),
+                None => deny(UNANSWERED),
+            },
+            Subject::Form => answer.into_form_reply(),
+        };
+        wire::response(&request_id, Ok(reply))
+    }
+
+    fn decide(&mut self, id: &ItemId, choice: Choice, offer: Offer, is_unheard: bool) -> Value {
+        let mut reply = allow();
+        match choice {
+            Choice::Once => {}
+            Choice::Session => self.asks.allowed_for_session.extend(offer.session_key),
+            Choice::Always => {
+                let update = json!({"type": "addRules", "rules": [offer.rule], "behavior": "allow", "destination": "localSettings"});
+                reply["updatedPermissions"] = json!([update]);
+            }
+            Choice::Decline | Choice::Cancel => {
+                self.refuse(id, "");
+                reply = deny(DECLINED);
+            }
+        }
+        if is_unheard {
+            let status = if reply["behavior"] == "allow" { ItemStatus::Completed } else { ItemStatus::Declined };
+            self.main.close(id.as_str(), &ToolEnd::saying(status, ""));
+        }
+        // The time that the user took is not the call's.
+        let now_ms = self.clock.now_ms;
+        self.lanes().filter_map(|lane| lane.call(id.as_str())).for_each(|open| open.started_ms = now_ms);
+        reply
+    }
+
+    fn refuse(&mut self, id: &ItemId, reason: &str) {
+        self.lanes().filter_map(|lane| lane.call(id.as_str())).for_each(|open| open.refusal = Some(reason.to_owned()));
+    }
+
+    pub(super) fn decline_asks(&mut self) {
+        for (ask, pending) in std::mem::take(&mut self.asks.open) {
+            self.main.events.push(Event::AskWithdrawn(ask));
+            let reply = self.reply_to(pending, Answer::default());
+            self.lines.push(reply);
+        }
+    }
+
+    pub(super) fn withdraw_ask(&mut self, request_id: &str) {
+        for (ask, pending) in self.asks.open.extract_if(.., |_, pending| pending.request_id == request_id) {
+            self.main.events.push(Event::AskWithdrawn(ask));
+            if let Subject::Call { id, is_unheard: true, .. } = pending.subject {
+                self.main.abandon(id.as_str());
+            }
+        }
+    }
+}
