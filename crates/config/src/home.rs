@@ -45,6 +45,10 @@ impl Home {
         self.0.join("hub.log")
     }
 
+    pub fn earlier_log(&self) -> PathBuf {
+        self.0.join("hub.log.1")
+    }
+
     pub fn snapshots(&self) -> PathBuf {
         self.0.join("snapshots")
     }

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     catalog::Agents,
+    checkpoints::Boards,
     methods::{FileSearches, NativeIndex},
     passthrough::Passthrough,
     registry::{Clients, Threads},
@@ -23,6 +24,7 @@ pub struct Hub {
     pub agents: Agents,
     pub clients: Clients,
     pub threads: Threads,
+    pub boards: Boards,
     pub passthrough: Passthrough,
     pub native_index: NativeIndex,
     pub file_searches: FileSearches,

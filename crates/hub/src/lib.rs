@@ -4,6 +4,7 @@
 //! thread which they name. That task is a thin shell around `thread::conversation`, a state machine with no I/O.
 
 mod catalog;
+mod checkpoints;
 mod client;
 mod connection;
 mod hub;

@@ -115,6 +115,10 @@ impl Threads {
         lock(&self.entries).get(id).map(|entry| entry.activity.status.clone()).unwrap_or_default()
     }
 
+    pub fn is_working(&self, id: &ThreadId) -> bool {
+        lock(&self.entries).get(id).is_some_and(|entry| entry.activity.working)
+    }
+
     /// The threads that a client or an agent has open, in the order of their ids.
     pub fn loaded(&self) -> Vec<ThreadId> {
         let entries = lock(&self.entries);

@@ -46,6 +46,7 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
         agents,
         clients: Default::default(),
         threads: Default::default(),
+        boards: Default::default(),
         passthrough: Default::default(),
         native_index: Default::default(),
         file_searches: Default::default(),

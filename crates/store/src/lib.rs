@@ -3,6 +3,7 @@
 //! [`Store::write`] takes a list of [`Write`]s to the one writer thread, which commits in groups.
 //! [`Store::read`] lends a [`Reader`] on another thread. Reads come in pages that are bounded in bytes.
 
+mod checkpoints;
 mod chunks;
 mod columns;
 mod error;

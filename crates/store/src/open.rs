@@ -36,6 +36,7 @@ pub(crate) fn writing(path: &Path) -> Result<Connection> {
     if found == 0 {
         // An empty store has nothing to lose, and the first client is waiting.
         connection.pragma_update(None, "synchronous", "OFF")?;
+        connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
     }
     connection.pragma_update(None, "journal_mode", "WAL")?;
     Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).map_err(|error| match error {
@@ -52,6 +53,16 @@ pub(crate) fn writing(path: &Path) -> Result<Connection> {
     interrupt_running_turns(&transaction)?;
     transaction.commit()?;
     Ok(connection)
+}
+
+/// Works in short steps, which the writer can wait for.
+pub(crate) fn shrink(path: &Path) -> Result<()> {
+    let connection = Connection::open(path)?;
+    let free_pages = connection.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0))?;
+    for _ in (0..free_pages).step_by(1000) {
+        connection.pragma(None, "incremental_vacuum", 1000, |_| Ok(()))?;
+    }
+    Ok(connection.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()))?)
 }
 
 /// No turn runs without the hub, so one that reads as running was cut off.

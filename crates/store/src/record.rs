@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tieline_protocol::{AgentId, Fields, Goal, ReadState, SessionId, Settings, Thread, TokenUsage, TurnId};
+use tieline_protocol::{AgentId, Fields, Goal, Json, ReadState, SessionId, Settings, Thread, TokenUsage, TurnId};
 
 /// All that is stored about a thread, apart from its history.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +45,8 @@ pub struct State {
     /// A native agent keeps its own.
     pub goal: Option<Goal>,
     pub title_requested: bool,
+    /// What the last rewind took away.
+    pub undo: Option<Json>,
 }
 
 impl Record {

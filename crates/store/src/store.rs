@@ -52,6 +52,14 @@ impl Store {
         async { committed.await.unwrap_or_else(|_| Err(Error::Failed("its writer has stopped".to_owned()))) }
     }
 
+    /// Gives the space of what was deleted back to the disk.
+    pub async fn shrink(&self) -> Result<()> {
+        let path = self.readers.path.clone();
+        tokio::task::spawn_blocking(move || open::shrink(&path))
+            .await
+            .map_err(|error| Error::Failed(error.to_string()))?
+    }
+
     /// Runs `query` on one snapshot, off the runtime.
     pub async fn read<T: Send + 'static>(
         &self,

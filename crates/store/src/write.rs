@@ -2,7 +2,7 @@ use std::{ops::Range, path::PathBuf};
 
 use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde_json::Value;
-use tieline_protocol::{AgentId, Delta, Item, SessionId, ThreadId, Turn, TurnFacts, TurnId, TurnStatus, now_ms};
+use tieline_protocol::{AgentId, Delta, Item, Json, SessionId, ThreadId, Turn, TurnFacts, TurnId, TurnStatus, now_ms};
 
 use crate::{
     InboxEntry, Reader, Record, Result, StoredMark, chunks,
@@ -37,6 +37,8 @@ pub enum Write {
     },
     Chunk(Delta),
     Mark(AgentId, StoredMark),
+    Checkpoint(TurnId, Json),
+    ForgetCheckpoints,
     Inbox(InboxEntry),
     /// Removes the inbox entry that a client gave this id.
     Withdraw(String),
@@ -117,6 +119,16 @@ impl Write {
                 connection,
                 "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?, ?)",
                 params![key()?, agent.as_str(), mark.position, mark.session.as_str(), mark.anchor],
+            ),
+            Self::Checkpoint(turn, checkpoint) => run(
+                connection,
+                "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)",
+                params![key()?, turn.as_str(), checkpoint.get()],
+            ),
+            Self::ForgetCheckpoints => run(
+                connection,
+                "DELETE FROM checkpoints WHERE thread = (SELECT key FROM threads WHERE id = ?)",
+                [thread.as_str()],
             ),
             Self::Inbox(entry) => inbox::put(connection, key()?, entry),
             Self::Withdraw(client_id) => {

@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
 };
 
 use comfy_table::{CellAlignment, Table, presets};
@@ -35,6 +35,28 @@ pub fn table(header: &[&str], numbers: usize, rows: impl IntoIterator<Item = Vec
 /// Tells the person what is going on. Nothing fails for want of somewhere to say it.
 pub fn note(text: impl Display) {
     writeln!(io::stderr(), "{}", inert(&text.to_string())).ok();
+}
+
+pub fn is_attended() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Asks a question whose default is no. `None` means that the input ended.
+pub fn confirm(question: &str) -> io::Result<Option<bool>> {
+    loop {
+        write!(io::stderr(), "{question} [y/N] ")?;
+        let Some(answer) = io::stdin().lines().next().transpose()? else { return Ok(None) };
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => return Ok(Some(true)),
+            "" | "n" | "no" => return Ok(Some(false)),
+            _ => {}
+        }
+    }
+}
+
+/// Such as `1 file` or `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Errors put the remedy after their last semicolon.

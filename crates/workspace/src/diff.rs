@@ -1,6 +1,7 @@
 use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize, Serializer};
+pub use tieline_protocol::methods::Change;
 
 /// Options that make git print a plain patch and run nothing, whatever its settings say.
 pub(crate) const PLAIN_PATCH: &[&str] =
@@ -24,14 +25,6 @@ pub struct ChangedFile {
     pub change: Change,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Change {
-    Create,
-    Modify,
-    Delete,
-}
-
 impl Diff {
     pub const MAX_BYTES: usize = 4 << 20;
 
@@ -41,16 +34,6 @@ impl Diff {
         self.truncated |= patch.len() > room;
         let lines = patch[..room.min(patch.len())].iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         self.patch += &String::from_utf8_lossy(&patch[..lines]);
-    }
-}
-
-impl Change {
-    pub(crate) fn between(existed: bool, exists: bool) -> Self {
-        match (existed, exists) {
-            (false, _) => Self::Create,
-            (true, true) => Self::Modify,
-            (true, false) => Self::Delete,
-        }
     }
 }
 

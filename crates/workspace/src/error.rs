@@ -22,6 +22,15 @@ pub enum Error {
     Conflict(Vec<PathBuf>),
 }
 
+impl From<Error> for tieline_protocol::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Git { .. } | Error::File { .. } => Self::failed(error),
+            _ => Self::invalid(error),
+        }
+    }
+}
+
 fn list(paths: &[PathBuf]) -> String {
     Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(", ")
 }

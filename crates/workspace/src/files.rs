@@ -97,6 +97,12 @@ impl FileIndex {
     }
 }
 
+/// Every file at or below `path`, hidden and ignored ones too. Links are not followed.
+pub fn files_below(path: &std::path::Path) -> impl Iterator<Item = (std::path::PathBuf, std::fs::Metadata)> + use<> {
+    let found = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
+    found.filter_map(|found| Some((found.path().to_owned(), found.metadata().ok().filter(|file| !file.is_dir())?)))
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs;

@@ -4,12 +4,14 @@
 //! - [`Snapshots`] records a folder's files in tieline's home: [`take`](Snapshots::take) one before some work and one
 //!   after, then ask for the [`changes`](Snapshots::changes) or the [`diff`](Snapshots::diff) between them. A snapshot
 //!   stays until its owner, a thread, is given to [`release_snapshots`].
+//! - A [`Recorder`] makes a turn's [`Checkpoint`] from such snapshots, and a [`Rewind`] takes its changes back.
 //! - [`Worktree`] is a job's own branch and checkout: `create`, `diff`, `is_empty`, `apply` and `remove`.
 //! - [`ReviewTarget::diff`] gives what a reviewer reads.
 //!
 //! Everything here blocks, so call it off the runtime. Git runs with no hooks and no file monitor, and with filters only
 //! in a trusted folder, so a project cannot choose a program. Only a worktree adds anything to the user's repository.
 
+mod checkpoint;
 mod diff;
 mod error;
 mod files;
@@ -19,10 +21,11 @@ mod review;
 mod snapshots;
 mod worktree;
 
+pub use checkpoint::{Activity, Checkpoint, Recorder, Rewind, Tool};
 pub use diff::{Change, ChangedFile, Diff};
 pub use error::{Error, Result};
-pub use files::{FileIndex, FileMatch, MatchType};
-pub use git::{git_info, without_credentials};
+pub use files::{FileIndex, FileMatch, MatchType, files_below};
+pub use git::{git_info, root_of, without_credentials};
 pub use review::ReviewTarget;
 pub use snapshots::{Snapshot, Snapshots, release_snapshots, snapshot_owners};
 pub use worktree::Worktree;

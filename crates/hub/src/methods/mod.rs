@@ -1,5 +1,6 @@
 //! Where each request goes: to the task of the thread that it names, to a module here, or to Codex.
 
+mod clean;
 mod file_search;
 mod goal_tool;
 mod groups;
@@ -13,6 +14,7 @@ mod usage;
 
 use std::sync::Arc;
 
+pub use clean::{prune_daily, release_checkpoints};
 pub use file_search::FileSearches;
 pub use native_index::NativeIndex;
 use serde::{Deserialize, Serialize};
@@ -71,6 +73,11 @@ const KNOWN_THREAD_METHODS: &[&str] = &[
     "thread/settings/update",
     "thread/compact/start",
     "thread/shellCommand",
+    "thread/goal/set",
+    "thread/queue/add",
+    "tieline/thread/diff",
+    "tieline/thread/rewind",
+    "tieline/thread/rewind/undo",
 ];
 
 async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
@@ -90,6 +97,7 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
         "fuzzyFileSearch/sessionStart" => json(hub.file_searches.start(client, request.parse()?)),
         "fuzzyFileSearch/sessionUpdate" => json(hub.file_searches.update(client, request.parse()?)),
         "fuzzyFileSearch/sessionStop" => json(hub.file_searches.stop(client, request.parse()?)),
+        "tieline/clean" => json(clean::clean(hub, &client.context, request.parse()?).await),
         "tieline/usage/read" => json(usage::read(hub, client, request.parse()?).await),
         "tieline/tool/list" => json(Ok(tools::list(&request.parse()?))),
         "tieline/tool/call" => json(tools::call(hub, client, request.parse()?).await),

@@ -19,6 +19,9 @@ impl LiveThread {
                 self.request_title();
             }
         }
+        if self.is_idle() {
+            self.close_checkpoint();
+        }
         if (self.inbox.is_empty() && !self.pursuit.is_due) || !self.is_idle() || self.conversation.record.archived {
             return;
         }

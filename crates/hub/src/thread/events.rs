@@ -31,6 +31,7 @@ impl LiveThread {
     }
 
     pub(super) async fn take_event(&mut self, event: Event) {
+        self.note_for_checkpoint(&event);
         let conversation = &mut self.conversation;
         match event {
             Event::Delta(delta) => conversation.stream(delta),
@@ -189,6 +190,7 @@ impl LiveThread {
         let mut child =
             Self::new(self.hub.clone(), Arc::clone(&self.context), Record::new(thread, settings.clone()), 0);
         child.link = Some(Link::new(link.agent.clone(), session, settings).lent(ready));
+        child.checkpoints = self.checkpoints.lent();
         child.followers.clone_from(&self.followers);
         self.hub.threads.send(&self.hub, &id, Message::Subagent(Box::new(child)));
     }

@@ -145,11 +145,27 @@ impl LiveThread {
             .write(&self.id(), [Write::Truncate(position), Write::Record(Box::new(record.clone()))].into())
             .await?;
         self.conversation.record = record;
+        self.history_replaced().await
+    }
+
+    /// Takes up a history that was changed in the store, and tells clients to read it again.
+    pub(super) async fn history_replaced(&mut self) -> Result<()> {
+        // Its sessions do not end where it does, so each is forked rather than added to.
+        self.conversation.record.state.own_sessions.clear();
+        self.conversation.save();
         let ends = self.query(|reader, id| Ok((reader.last_position(id)?, reader.last_turn(id)?))).await?;
         (self.conversation.position, self.conversation.last_turn) = ends;
         if self.conversation.last_turn.is_none() {
             self.conversation.record.thread.preview.clear();
             self.conversation.save();
+        } else if self.conversation.record.thread.preview.is_empty() {
+            let first = tieline_protocol::methods::ItemsListParams {
+                thread_id: self.id(),
+                limit: Some(1),
+                ..Default::default()
+            };
+            let first = self.query(move |reader, _| reader.items(&first)).await?.data;
+            first.iter().for_each(|entry| self.conversation.take_preview(&entry.item));
         }
         if self.conversation.status == ThreadStatus::SystemError {
             self.conversation.set_status(ThreadStatus::Idle);

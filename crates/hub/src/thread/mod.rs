@@ -2,6 +2,7 @@
 //! [`Conversation`], and then carries out the effects.
 
 mod between_turns;
+mod checkpoints;
 mod conversation;
 mod delivery;
 mod events;
@@ -14,6 +15,7 @@ mod link;
 mod native_history;
 mod opening;
 mod requests;
+mod rewind;
 mod section;
 mod settings;
 mod shell;
@@ -87,6 +89,7 @@ pub struct LiveThread {
     asked: Option<turns::Asked>,
     shell: Option<Session>,
     inbox: inbox::Inbox,
+    checkpoints: checkpoints::Checkpoints,
     pursuit: goal::Pursuit,
     deadlines: Deadlines,
     agent_idle: Duration,
@@ -144,6 +147,7 @@ impl LiveThread {
             asked: None,
             shell: None,
             inbox: inbox::Inbox::default(),
+            checkpoints: checkpoints::Checkpoints::default(),
             pursuit: goal::Pursuit::default(),
             deadlines: Deadlines::default(),
             agent_idle: Config::default().agent_idle,
@@ -183,7 +187,7 @@ impl LiveThread {
         self.conversation.now = now_ms();
         match message {
             Message::Request(request) => self.handle(request).await,
-            Message::Answer { from, id, result } => self.answer(from, id, result),
+            Message::Answer { from, id, result } => self.answer(from, id, result).await,
             Message::ClientLeft => self.part_with_leavers(),
             Message::Release if !self.is_working() => self.close_link(),
             Message::Release | Message::Stop => {}
@@ -191,12 +195,15 @@ impl LiveThread {
         }
     }
 
-    fn answer(&mut self, from: ClientId, id: i64, result: Result<Json>) {
+    async fn answer(&mut self, from: ClientId, id: i64, result: Result<Json>) {
         let others_may_answer = result.is_err() && self.followers.len() > 1 && self.conversation.is_put_to_all(id);
         if self.followers.iter().any(|follower| follower.id == from)
             && !others_may_answer
-            && let Some(ask) = self.conversation.settle_ask(id)
+            && let Some((ask, item)) = self.conversation.settle_ask(id)
         {
+            if let Some(item) = item {
+                self.note_answer(&item).await;
+            }
             self.send(Command::Answer { ask, result });
         }
     }

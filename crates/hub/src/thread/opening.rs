@@ -112,6 +112,13 @@ async fn read_stored(hub: &Hub, id: &ThreadId) -> Result<Option<Stored>> {
     Ok(stored.await?)
 }
 
+/// Copies `turns` of a thread, which end before the position `end`. Each write is for a transaction of its own.
+pub fn copies(from: &ThreadId, turns: &[(TurnId, i64)], end: i64) -> Vec<Write> {
+    let starts = turns.iter().step_by(TURNS_PER_COPY).map(|(_, position)| *position);
+    let ranges = starts.clone().zip(starts.skip(1).chain([end]));
+    ranges.map(|(start, end)| Write::Copy { from: from.clone(), positions: start..end }).collect()
+}
+
 /// Serves `thread/start`.
 pub async fn start(hub: Arc<Hub>, request: Request) {
     let made = async {
@@ -129,6 +136,8 @@ pub async fn start(hub: Arc<Hub>, request: Request) {
         }
         live.take_native_identity(agent, None, params).await?;
         live.commit().await?;
+        live.prepare_checkpoints();
+        tokio::spawn(crate::methods::prune_daily(hub.clone(), client.context.clone()));
         Ok(live)
     };
     match made.await {
@@ -288,10 +297,8 @@ impl LiveThread {
         // Marks that the agent's own fork made are newer than the copied ones, so they are written last.
         let later_writes = fork.conversation.effects.take_writes();
         fork.conversation.save();
-        let starts: Vec<i64> = turns.iter().step_by(TURNS_PER_COPY).map(|(_, position)| *position).collect();
-        for (index, &start) in starts.iter().enumerate() {
-            let positions = start..starts.get(index + 1).copied().unwrap_or(end);
-            fork.conversation.effects.store(Write::Copy { from: source.clone(), positions });
+        for write in copies(&source, &turns, end) {
+            fork.conversation.effects.store(write);
             fork.commit().await?;
         }
         later_writes.into_iter().for_each(|write| fork.conversation.effects.store(write));
@@ -349,7 +356,7 @@ impl LiveThread {
     /// Takes the session and the followers that were meant for a new task.
     pub(super) fn take_over(&mut self, other: Self) {
         self.abort(None);
-        self.link = other.link;
+        (self.link, self.checkpoints) = (other.link, other.checkpoints);
         other.followers.iter().for_each(|follower| self.follow(follower));
         let replies =
             other.conversation.effects.outputs.into_iter().filter(|output| matches!(output, Output::Reply(..)));

@@ -112,6 +112,7 @@ impl LiveThread {
                 asked.prompt.context.splice(..0, self.conversation.record.state.context.drain(..));
             }
             self.asked = Some(asked.clone());
+            self.open_checkpoint();
             self.close_unfit_link();
         }
         if is_native {
@@ -325,6 +326,7 @@ impl LiveThread {
 
     /// Ends the turn with no word from its agent.
     fn end_turn(&mut self, status: TurnStatus, error: Option<TurnError>) {
+        self.close_checkpoint();
         (self.deadlines.interrupt, self.shell, self.asked) = (None, None, None);
         if self.conversation.end_turn(Turn::ended(TurnId::default(), status, error), Ender::Other).is_some() {
             self.link.iter_mut().for_each(|link| link.is_synced = false);
@@ -339,7 +341,9 @@ impl LiveThread {
         let is_native = !is_shell && self.link.as_ref().is_some_and(|link| link.is_native());
         let ender = if is_native { Ender::NativeAgent } else { Ender::Other };
         self.deadlines.interrupt = None;
+        self.close_checkpoint();
         self.refresh_git_info().await;
+        self.settle_checkpoints_briefly().await;
         self.conversation.close_open_work(ender);
         let anchor = anchor.filter(|_| self.link.as_ref().is_some_and(|link| link.is_synced));
         let is_held = anchor.is_some();

@@ -105,6 +105,10 @@ impl LiveThread {
         self.mirror("thread/delete", Fields::default()).await.ok();
         self.hub.store.write(&self.id(), [Write::Delete].into()).await?;
         self.conversation.effects.take_writes();
+        self.forget_undo().await;
+        self.settle_checkpoints().await;
+        // What fails here is pruned later.
+        crate::methods::release_checkpoints(&self.hub, &self.context, &[self.id()]).await.ok();
         self.conversation.notify_to(Audience::Everyone, "thread/deleted", Fields::default());
         self.conversation.status = ThreadStatus::NotLoaded;
         self.is_dismissing = true;

@@ -3,12 +3,14 @@
 mod history;
 mod hub;
 mod inbox;
+mod rewind;
 mod tools;
 mod usage;
 
 pub use history::*;
 pub use hub::*;
 pub use inbox::*;
+pub use rewind::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use tools::*;
 pub use usage::*;

@@ -93,6 +93,14 @@ CREATE TABLE inbox (
 ) STRICT;
 CREATE INDEX inbox_pending ON inbox (thread, rank) WHERE pending;
 
+-- What a turn did to files. The contents are in the snapshots folder.
+CREATE TABLE checkpoints (
+    thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    turn TEXT NOT NULL,
+    checkpoint TEXT NOT NULL,
+    PRIMARY KEY (thread, turn)
+) STRICT;
+
 -- Which thread each native session is behind. A row outlives its thread, so that a deleted one is not found again.
 CREATE TABLE sessions (id TEXT PRIMARY KEY, thread TEXT NOT NULL) STRICT, WITHOUT ROWID;
 

@@ -32,7 +32,7 @@ fn rotate(home: &Home) -> io::Result<()> {
     let stderr = io::stderr().lock();
     if rustix::fs::fstat(&stderr)?.st_size.unsigned_abs() > MAX_BYTES {
         // The user may have deleted it.
-        fs::rename(home.log(), home.log().with_added_extension("1")).ok();
+        fs::rename(home.log(), home.earlier_log()).ok();
         rustix::stdio::dup2_stderr(tieline_client::open_log(home)?)?;
     }
     Ok(())

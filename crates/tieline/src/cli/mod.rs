@@ -1,5 +1,6 @@
 //! Commands for a shell, one file each.
 
+pub mod clean;
 pub mod hub;
 mod log;
 mod since;

@@ -1,7 +1,4 @@
-use std::{
-    io::{self, IsTerminal, Write},
-    path::Path,
-};
+use std::path::Path;
 
 use tieline_config::{Config, Environment, Home, is_trusted, set_trusted};
 
@@ -13,8 +10,8 @@ pub fn offer(home: &Home, environment: &Environment, folder: &Path) -> anyhow::R
     let answered = config.for_folder(environment, folder, |entry| entry.trusted).is_some();
     // An answer covers all below the folder, so one given in passing must not be for every project at once.
     let too_wide = environment.user_home().canonicalize().is_ok_and(|user_home| user_home.starts_with(folder));
-    let attended = io::stdin().is_terminal() && io::stderr().is_terminal();
-    if !attended || answered || too_wide || is_trusted(&config, environment, folder) {
+
+    if !output::is_attended() || answered || too_wide || is_trusted(&config, environment, folder) {
         return Ok(());
     }
     output::note(format_args!(
@@ -22,13 +19,5 @@ pub fn offer(home: &Home, environment: &Environment, folder: &Path) -> anyhow::R
          They apply only if you trust the folder. Agents work either way, and `tieline trust` changes the answer.",
         folder.display()
     ));
-    loop {
-        write!(io::stderr(), "Trust this folder? [y/N] ")?;
-        let Some(answer) = io::stdin().lines().next().transpose()? else { return Ok(()) };
-        match answer.trim().to_lowercase().as_str() {
-            "y" | "yes" => return Ok(set_trusted(home, folder, true)?),
-            "" | "n" | "no" => return Ok(set_trusted(home, folder, false)?),
-            _ => {}
-        }
-    }
+    Ok(output::confirm("Trust this folder?")?.map_or(Ok(()), |trusted| set_trusted(home, folder, trusted))?)
 }

@@ -13,6 +13,7 @@ mod goals;
 mod hub_lifecycle;
 mod inbox;
 mod mcp_front;
+mod rewind;
 mod terminal_ui;
 mod threads;
 mod tokens;

@@ -40,7 +40,7 @@ pub(crate) struct Git {
 }
 
 /// The top of the working tree that holds `cwd`.
-pub(crate) fn root_of(cwd: &Path) -> Option<PathBuf> {
+pub fn root_of(cwd: &Path) -> Option<PathBuf> {
     // Sandboxes leave empty stand-ins for `.git`.
     let is_root = |folder: &&Path| {
         folder.join(".git/HEAD").exists()

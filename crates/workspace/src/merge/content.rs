@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use similar::TextDiff;
+
 use super::lines;
 use crate::{
     Result,
@@ -58,6 +60,34 @@ impl Content {
 
     pub fn size(&self) -> u64 {
         if let Self::File { bytes, .. } = self { bytes.len() as u64 } else { 0 }
+    }
+
+    /// The change from this content to `new` in git's format, for reading.
+    pub fn patch_to(&self, new: &Self, path: &str) -> String {
+        let side = |content: &Self, prefix: &str| {
+            if *content == Self::Absent { "/dev/null".to_owned() } else { format!("{prefix}/{path}") }
+        };
+        let (old_name, new_name) = (side(self, "a"), side(new, "b"));
+        let body = match self.text().zip(new.text()) {
+            Some((old, new)) => TextDiff::configure()
+                .timeout(lines::COMPARE_TIME)
+                .diff_lines(old, new)
+                .unified_diff()
+                .header(&old_name, &new_name)
+                .to_string(),
+            None => format!("Binary files {old_name} and {new_name} differ\n"),
+        };
+        format!("diff --git a/{path} b/{path}\n{body}")
+    }
+
+    fn text(&self) -> Option<&str> {
+        match self {
+            Self::Absent => Some(""),
+            Self::File { bytes, .. } | Self::Link(bytes) => {
+                str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+            }
+            Self::Elsewhere(_) | Self::Special => None,
+        }
     }
 
     /// This content with the change from `from` to `to` made to it, unless that conflicts.

@@ -8,13 +8,13 @@ use std::{
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 /// After this, a comparison settles for larger hunks, which can only add conflicts.
-const COMPARE_TIME: Duration = Duration::from_secs(2);
+pub(super) const COMPARE_TIME: Duration = Duration::from_secs(2);
 
 /// Lines of the base, and what takes their place.
 #[derive(PartialEq)]
-struct Hunk<'a> {
-    old: Range<usize>,
-    new: Vec<&'a [u8]>,
+pub(crate) struct Hunk<'a> {
+    pub old: Range<usize>,
+    pub new: Vec<&'a [u8]>,
 }
 
 /// `base` with the changes of both sides, unless they change the same lines or add different ones at one place.
@@ -40,11 +40,11 @@ pub(super) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> 
     merged.iter().rev().skip(1).all(|line| line.ends_with(b"\n")).then(|| merged.concat())
 }
 
-fn lines(text: &[u8]) -> Vec<&[u8]> {
+pub(crate) fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|&byte| byte == b'\n').collect()
 }
 
-fn hunks<'a>(base: &[&'a [u8]], side: &[&'a [u8]]) -> Vec<Hunk<'a>> {
+pub(crate) fn hunks<'a>(base: &[&'a [u8]], side: &[&'a [u8]]) -> Vec<Hunk<'a>> {
     let steps = capture_diff_slices_deadline(Algorithm::Patience, base, side, Some(Instant::now() + COMPARE_TIME));
     let (mut hunks, mut position) = (Vec::<Hunk>::new(), 0);
     for (tag, old, new) in steps.iter().map(|step| step.as_tag_tuple()) {

@@ -1,7 +1,7 @@
 //! Brings changes into a folder that may have others: worked out in memory first, then written all or not at all.
 
 mod content;
-mod lines;
+pub(crate) mod lines;
 mod write;
 
 use std::{
@@ -67,6 +67,15 @@ impl Merge {
 
     fn changing(&self) -> impl Iterator<Item = (&Path, &Planned)> {
         self.files.iter().map(|(path, file)| (path.as_path(), file)).filter(|(_, file)| file.found != file.wanted)
+    }
+
+    /// Each file that is to change, with what it holds and what it is to hold.
+    pub fn planned(&self) -> impl Iterator<Item = (&Path, &Content, &Content)> {
+        self.changing().map(|(path, file)| (path, &file.found, &file.wanted))
+    }
+
+    pub fn wanted(&self, path: &Path) -> Option<&Content> {
+        self.files.get(path).map(|file| &file.wanted)
     }
 
     pub fn changes(&self) -> Vec<ChangedFile> {

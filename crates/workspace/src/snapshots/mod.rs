@@ -126,6 +126,9 @@ impl Snapshots {
     ) -> Result<HashMap<String, Vec<u8>>> {
         let entries = differences.into_iter().flat_map(|difference| difference.old.iter().chain(&difference.new));
         let ids = HashSet::<&str>::from_iter(entries.filter(|entry| entry.is_held()).map(|entry| entry.id.as_str()));
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
         let request = String::from_iter(ids.iter().flat_map(|id| [id, "\n"]));
         let answer = self.git.feed(&["cat-file", "--batch=%(objectsize)"], request.as_bytes())?;
         let mut rest = &answer[..];

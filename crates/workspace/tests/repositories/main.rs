@@ -1,5 +1,6 @@
 //! The library on real git repositories.
 
+mod checkpoints;
 mod project;
 mod reviews;
 mod snapshots;

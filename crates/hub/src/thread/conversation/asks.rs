@@ -1,7 +1,7 @@
 //! Requests to the thread's clients, such as approvals. The first answer settles one for all of them.
 
 use tieline_agents::AskId;
-use tieline_protocol::{ActiveFlag, Fields, ThreadStatus, TurnId};
+use tieline_protocol::{ActiveFlag, Fields, ItemId, ThreadStatus, TurnId};
 
 use super::{Audience, Conversation, Output, field};
 use crate::client::ClientId;
@@ -52,14 +52,14 @@ impl Conversation {
         self.asks.get(&id).is_some_and(|ask| ask.flag().is_some())
     }
 
-    /// Closes the request that clients know by `id`. Returns the agent's id for it, unless it was closed already.
-    pub fn settle_ask(&mut self, id: i64) -> Option<AskId> {
+    /// Closes the request that clients know by `id`. Returns the agent's id for it and its item, unless it was closed already.
+    pub fn settle_ask(&mut self, id: i64) -> Option<(AskId, Option<ItemId>)> {
         let ask = self.asks.remove(&id)?;
         if ask.flag().is_some() {
             self.notify("serverRequest/resolved", field("requestId", id));
         }
         self.show_waiting();
-        Some(ask.of_agent)
+        Some((ask.of_agent, ask.params.get("itemId")))
     }
 
     pub fn withdraw_ask(&mut self, of_agent: AskId) {

@@ -1,4 +1,5 @@
 mod list;
+mod rewind;
 mod show;
 
 /// Read the history
@@ -12,12 +13,14 @@ pub struct Args {
 enum Command {
     List(list::Args),
     Show(show::Args),
+    Rewind(rewind::Args),
 }
 
 pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
     let client = super::connect(overrides).await?;
     match args.command {
         Command::List(args) => list::run(args, &client).await,
+        Command::Rewind(args) => rewind::run(args, &client).await,
         Command::Show(args) => show::run(args, &client).await,
     }
 }

@@ -1,0 +1,180 @@
+//! When the tools of all threads were at work in one working tree.
+
+use std::{
+    ops::Range,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
+
+use tieline_agents::Context;
+use tieline_protocol::{CommandAction, Fields, Item, ItemBody, ItemId, ItemKind, ItemStatus, ThreadId, now_ms};
+use tieline_workspace::{Activity, Snapshots, Tool};
+use tokio::sync::{OnceCell, watch};
+
+use crate::{Result, hub::blocking, registry::lock};
+
+/// The kernel stamps files by a clock that lags this far at most.
+const FILE_CLOCK_LAG_MS: i64 = 10;
+const STILL_RUNNING: i64 = i64::MAX;
+
+pub struct Board {
+    context: Arc<Context>,
+    root: PathBuf,
+    snapshots: OnceCell<Arc<Snapshots>>,
+    spans: Mutex<Vec<Span>>,
+    /// When each turn that is being recorded began.
+    readers: Mutex<Vec<i64>>,
+    /// Signals the moments that are worth a snapshot.
+    pub(super) moments: watch::Sender<()>,
+}
+
+struct Span {
+    thread: ThreadId,
+    item: ItemId,
+    time: Range<i64>,
+    tool: Tool,
+}
+
+/// Notes the work of one thread, or of its subagents, on a board.
+#[derive(Clone)]
+pub struct Pen {
+    pub(super) board: Arc<Board>,
+    pub(super) thread: ThreadId,
+}
+
+/// What kind of writing an item stands for, if any. The user's own commands are not the thread's.
+pub fn tool_of(item: &Item) -> Option<Tool> {
+    if !matches!(item.kind, ItemKind::CommandExecution | ItemKind::Other) {
+        return None;
+    }
+    let may_write = |action: &CommandAction| matches!(action, CommandAction::Unknown { .. });
+    match item.body() {
+        ItemBody::CommandExecution { status: ItemStatus::Declined, .. }
+        | ItemBody::FileChange { status: ItemStatus::Declined, .. } => None,
+        ItemBody::CommandExecution { source, command_actions, .. } if source != "userShell" => {
+            (command_actions.is_empty() || command_actions.iter().any(may_write)).then_some(Tool::Command)
+        }
+        ItemBody::FileChange { changes, status } => {
+            Some(Tool::Edit(if status == ItemStatus::Failed { Vec::new() } else { changes }))
+        }
+        _ => None,
+    }
+}
+
+impl Board {
+    pub(super) fn new(context: Arc<Context>, root: PathBuf) -> Self {
+        Self {
+            context,
+            root,
+            snapshots: OnceCell::new(),
+            spans: Mutex::default(),
+            readers: Mutex::default(),
+            moments: watch::Sender::new(()),
+        }
+    }
+
+    pub(super) async fn snapshots(&self) -> Result<Arc<Snapshots>> {
+        let (context, root) = (self.context.clone(), self.root.clone());
+        let open = async || {
+            blocking(move || Ok(Arc::new(Snapshots::open(&context.home, &context.environment, &root)?))).await?
+        };
+        self.snapshots.get_or_try_init(open).await.cloned()
+    }
+
+    /// Keeps what happens from now on, until [`Pen::take_activities`] is called with the time that this returns.
+    pub(super) fn keep_from_now(&self) -> i64 {
+        let now = now_ms();
+        lock(&self.readers).push(now);
+        now
+    }
+}
+
+impl Pen {
+    /// `rest` is the notification's other fields, which have the agent's own times if it gives any.
+    pub fn item_started(&self, item: &Item, rest: &Fields) {
+        if let Some(tool) = tool_of(item) {
+            let start = rest.get("startedAtMs").unwrap_or_else(now_ms) - FILE_CLOCK_LAG_MS;
+            lock(&self.board.spans).push(Span {
+                thread: self.thread.clone(),
+                item: item.id.clone(),
+                time: start..STILL_RUNNING,
+                tool,
+            });
+            self.board.moments.send_replace(());
+        }
+    }
+
+    pub fn item_completed(&self, item: &Item, rest: &Fields) {
+        let Some(tool) = tool_of(item) else {
+            return lock(&self.board.spans).retain(|span| !self.owns(span, &item.id));
+        };
+        if !lock(&self.board.spans).iter().any(|span| self.owns(span, &item.id)) {
+            self.item_started(item, rest);
+        }
+        let (end, mut spans) = (rest.get("completedAtMs").unwrap_or_else(now_ms), lock(&self.board.spans));
+        let mut own = Vec::from_iter(spans.iter_mut().filter(|span| self.owns(span, &item.id)));
+        // Codex reports a command once it is under way, or even over.
+        if let ([only], ItemBody::CommandExecution { duration_ms: Some(duration), .. }) = (&mut own[..], item.body()) {
+            only.time.start = only.time.start.min(end - duration - FILE_CLOCK_LAG_MS);
+        }
+        for span in own {
+            (span.time.end, span.tool) =
+                (if span.time.end == STILL_RUNNING { end } else { span.time.end }, tool.clone());
+        }
+        self.board.moments.send_replace(());
+    }
+
+    /// While a person is being asked, the tool is not at work, and they may well be.
+    pub fn item_paused(&self, item: &ItemId) {
+        let mut spans = lock(&self.board.spans);
+        spans
+            .iter_mut()
+            .filter(|span| self.owns(span, item))
+            .for_each(|span| span.time.end = span.time.end.min(now_ms()));
+    }
+
+    pub fn item_resumed(&self, item: &ItemId) {
+        let mut spans = lock(&self.board.spans);
+        if let Some(tool) = spans.iter().find(|span| self.owns(span, item)).map(|span| span.tool.clone()) {
+            spans.push(Span {
+                thread: self.thread.clone(),
+                item: item.clone(),
+                time: now_ms() - FILE_CLOCK_LAG_MS..STILL_RUNNING,
+                tool,
+            });
+        }
+    }
+
+    fn owns(&self, span: &Span, item: &ItemId) -> bool {
+        span.thread == self.thread && span.item == *item
+    }
+
+    /// Ends the thread's spans, and gives everyone's since a time that [`Board::keep_from_now`] returned.
+    pub(super) fn take_activities(&self, since: i64) -> Vec<Activity> {
+        let (mut spans, mut readers, now) = (lock(&self.board.spans), lock(&self.board.readers), now_ms());
+        spans
+            .iter_mut()
+            .filter(|span| span.thread == self.thread)
+            .for_each(|span| span.time.end = span.time.end.min(now));
+        let activity = |span: &Span| Activity {
+            is_own: span.thread == self.thread,
+            time: span.time.clone(),
+            tool: span.tool.clone(),
+        };
+        let activities = spans.iter().filter(|span| span.time.end > since).map(activity).collect();
+        if let Some(index) = readers.iter().position(|&reader| reader == since) {
+            readers.remove(index);
+        }
+        let oldest = readers.iter().copied().min().unwrap_or(now);
+        spans.retain(|span| span.time.end > oldest);
+        activities
+    }
+
+    /// Makes the first snapshot, which is the slow one, before a turn needs it.
+    pub fn warm_up(self) {
+        tokio::spawn(async move {
+            let snapshots = self.board.snapshots().await.ok()?;
+            blocking(move || snapshots.take(self.thread.as_str())).await.ok()
+        });
+    }
+}

@@ -1,0 +1,202 @@
+//! Rewinding files in a checkout that others work in, and cleaning up.
+
+use std::os::unix::fs::PermissionsExt;
+
+use testkit::{
+    CODEX_MODEL, Gate, Outcome, Ran, Reply, ScriptedApi, Terminal, Thread, Value, World, bash, edit, hold, json, read,
+    say,
+};
+
+use crate::threads::prompts;
+
+async fn sh(world: &World, script: &str) -> String {
+    Ran::of(&mut world.command("sh", ["-ec", script])).await.success()
+}
+
+async fn repository(world: &World) {
+    sh(world, "git init -q; seq 9 >a; echo b >b; echo c >c; echo gone >gone; echo ignored >.gitignore; git add -A")
+        .await;
+    sh(world, "git -c user.name=A -c user.email=a@example.test commit -qm first; echo dirty >>a").await;
+}
+
+async fn start(world: &World, model: &str) -> Thread {
+    world
+        .client()
+        .await
+        .start_thread_with(model, json!({"sandbox": "danger-full-access", "approvalPolicy": "never"}))
+        .await
+}
+
+/// A real model takes seconds to call a tool. This one waits for the checkpoint, which asking for the diff does too.
+async fn work(thread: &Thread, api: &ScriptedApi, prompt: &str, tools: impl IntoIterator<Item = Reply>) -> Outcome {
+    let steps = Vec::from_iter(tools.into_iter().map(|tool| (Gate::new(), tool)));
+    api.script(steps.iter().map(|(gate, tool)| hold(gate).and(tool.clone())).chain([say("Done.")]));
+    let turn = thread.start_turn(prompt).await;
+    for (gate, _) in &steps {
+        gate.reached().await;
+        thread.call("tieline/thread/diff", json!({})).await;
+        gate.release();
+    }
+    turn.completed().await
+}
+
+async fn rewind(world: &World, thread: &Thread, args: &[&str]) -> Ran {
+    world.run([&["threads", "rewind", &thread.id], args].concat()).await
+}
+
+fn column(list: &Value, name: &str) -> Vec<Value> {
+    list.as_array().unwrap().iter().map(|entry| entry[name].clone()).collect()
+}
+
+async fn rewinds_only_its_own_changes(world: &World, model: &str, api: &ScriptedApi) {
+    repository(world).await;
+    let (ours, theirs, a) = (start(world, model).await, start(world, model).await, world.project.join("a"));
+    let git_state = "cat .git/index | cksum; git for-each-ref; git stash list; find .git/objects -type f | wc -l";
+    let untouched = sh(world, git_state).await;
+    work(&ours, api, "first", [bash("echo kept >first")]).await;
+    let script = r"printf '\0\1' >binary; printf '#!/bin/sh' >run; chmod +x run c; rm gone; echo built >ignored";
+    work(&ours, api, "second", [read(&a), edit(&a, "2", "two"), bash(script)]).await;
+    work(&theirs, api, "other", [bash("echo theirs >>b")]).await;
+    sh(world, "echo mine >>c; echo new >notes; sed 's/^8$/eight/' a >../a; cat ../a >a").await;
+
+    let preview = rewind(world, &ours, &["--to", "2", "--dry-run", "--json"]).await.json();
+    assert_eq!(column(&preview["files"], "path"), ["a", "binary", "c", "gone", "run"]);
+    assert_eq!(column(&preview["files"], "certain"), [true, false, false, false, false]);
+    assert_eq!(column(&preview["leftAlone"], "path"), ["a", "b", "c", "notes"]);
+    assert!(preview["patch"].as_str().unwrap().contains("-2\n+two\n"), "{preview}");
+    assert_eq!(preview["input"][0]["text"], "second");
+    assert!(rewind(world, &ours, &["--to", "2"]).await.failure().contains("add --yes"));
+    let all = "for file in *; do echo $file; cat $file; test -x $file && echo runs || true; done";
+    let before = sh(world, all).await;
+
+    rewind(world, &ours, &["--to", "2", "--yes"]).await.success();
+    let expected = "a 1 2 3 4 5 6 7 eight 9 dirty b b theirs c c mine first kept gone gone ignored built notes new ";
+    assert_eq!(sh(world, all).await.replace('\n', " "), expected);
+    assert_eq!(prompts(&ours.history().await), ["first"]);
+    assert_eq!(sh(world, git_state).await, untouched);
+
+    world.stop_hub().await;
+    rewind(world, &ours, &["--undo", "--yes"]).await.success();
+    assert_eq!(sh(world, all).await, before);
+    assert_ne!(world.project.join("run").metadata().unwrap().permissions().mode() & 0o100, 0);
+    let ours = world.client().await.resume(&ours.id).await;
+    work(&ours, api, "third", []).await;
+    assert_eq!(prompts(&ours.history().await), ["first", "second", "third"]);
+    assert_eq!(api.last_request().count("chmod +x run"), 1);
+}
+
+#[tokio::test]
+async fn a_claude_thread_rewinds_only_its_own_changes() {
+    let world = World::new().await;
+    rewinds_only_its_own_changes(&world, "sonnet", &world.anthropic).await;
+}
+
+#[tokio::test]
+async fn a_codex_thread_rewinds_only_its_own_changes() {
+    let world = World::new().await;
+    rewinds_only_its_own_changes(&world, CODEX_MODEL, &world.openai).await;
+}
+
+#[tokio::test]
+async fn a_conflict_changes_nothing_and_the_conversation_alone_is_offered() {
+    let world = World::new().await;
+    repository(&world).await;
+    let thread = start(&world, CODEX_MODEL).await;
+    work(&thread, &world.openai, "first", [bash("echo ours >b; echo made >made")]).await;
+    world.write("b", "mine\n");
+
+    let error = rewind(&world, &thread, &["--to", "1", "--yes"]).await.failure();
+    assert!(error.contains("changed again in b") && error.contains("--keep-files"), "{error}");
+    assert_eq!(thread.history().await.len(), 1);
+
+    let terminal = Terminal::open(&world.tieline(["threads", "rewind", &thread.id, "--to", "1"]));
+    terminal.wait_for_text("Rewind only the conversation").await;
+    terminal.type_text("y\n").await;
+    assert!(terminal.exit_status().await.success());
+    assert!(thread.history().await.is_empty());
+    assert_eq!((world.read("b"), world.read("made")), ("mine\n".into(), "made\n".into()));
+}
+
+#[tokio::test]
+async fn an_edit_made_while_an_approval_waits_is_the_users() {
+    let world = World::new().await;
+    repository(&world).await;
+    let (thread, gate) = (world.client().await.start_thread("sonnet").await, Gate::new());
+    world.anthropic.script([hold(&gate).and(bash("echo ours >>a")), say("Done.")]);
+    let turn = thread.start_turn("first").await;
+    thread.call("tieline/thread/diff", json!({})).await;
+    gate.release();
+    let approval = turn.next_approval().await;
+    thread.call("tieline/thread/diff", json!({})).await;
+    let mine = world.read("a").replace('1', "mine");
+    world.write("a", &mine);
+    thread.call("tieline/thread/diff", json!({})).await;
+    approval.accept().await;
+    turn.completed().await;
+
+    rewind(&world, &thread, &["--to", &turn.id, "--yes"]).await.success();
+
+    assert_eq!(world.read("a"), mine);
+}
+
+#[tokio::test]
+async fn a_git_that_hangs_delays_no_turn_and_is_reported_once() {
+    let git = sh(&World::new().await, "command -v git").await;
+    let stub = format!("case \"$*\" in *diff-files*) cat \"$TESTKIT_WORLD/fifo\";; esac; exec {} \"$@\"", git.trim());
+    let world = World::builder().stub("git", &stub).build().await;
+    repository(&world).await;
+    sh(&world, "mkfifo \"$TESTKIT_WORLD/fifo\"").await;
+    let thread = start(&world, CODEX_MODEL).await;
+    for prompt in ["first", "second"] {
+        world.openai.script([bash("echo more >>b"), say("Done.")]);
+        thread.run_turn(prompt).await;
+    }
+
+    sh(&world, "cd \"$TESTKIT_WORLD\"; mv fifo old; touch fifo; : >old").await;
+    let error = rewind(&world, &thread, &["--to", "1", "--yes"]).await.failure();
+
+    assert!(error.contains("turn 1 may have changed files and has no checkpoint"), "{error}");
+    rewind(&world, &thread, &["--to", "2", "--keep-files", "--yes"]).await.success();
+    thread.next("thread/reverted").await;
+    assert_eq!(
+        thread.client.seen("warning").iter().filter(|warning| warning.to_string().contains("no checkpoint")).count(),
+        1
+    );
+    assert_eq!(world.read("b"), "b\nmore\nmore\n");
+}
+
+#[tokio::test]
+async fn outside_git_only_turns_that_could_not_write_rewind_unasked() {
+    let world = World::new().await;
+    let thread = start(&world, CODEX_MODEL).await;
+    work(&thread, &world.openai, "first", [bash("touch made")]).await;
+    work(&thread, &world.openai, "second", []).await;
+
+    assert!(rewind(&world, &thread, &["--to", "3", "--yes"]).await.failure().contains("from 1 to 2"));
+    assert!(rewind(&world, &thread, &["--undo", "--yes"]).await.failure().contains("no rewind to undo"));
+    rewind(&world, &thread, &["--to", "2", "--yes"]).await.success();
+    assert!(rewind(&world, &thread, &["--to", "1", "--yes"]).await.failure().contains("not in a git repository"));
+}
+
+#[tokio::test]
+async fn checkpoints_go_with_their_thread_or_when_cleaned() {
+    let world = World::new().await;
+    repository(&world).await;
+    let (kept, deleted) = (start(&world, CODEX_MODEL).await, start(&world, CODEX_MODEL).await);
+    work(&kept, &world.openai, "first", [bash("echo small >small")]).await;
+    work(&deleted, &world.openai, "first", [bash("head -c 3000000 /dev/urandom >large"), bash("rm large")]).await;
+    let checkpoints =
+        async |args: &[&str]| world.run([&["clean", "--json"], args].concat()).await.json()["rows"][1].take();
+    assert!(checkpoints(&["--dry-run"]).await["bytes"].as_u64() > Some(3_000_000));
+
+    deleted.call("thread/delete", json!({})).await;
+    let row = checkpoints(&[]).await;
+    assert!(row["bytes"].as_u64() < Some(100_000) && row["removed"] == 0, "{row}");
+    assert_eq!(checkpoints(&["--older-than", "0s", "--dry-run"]).await["removed"], 1);
+    rewind(&world, &kept, &["--to", "1", "--dry-run"]).await.success();
+
+    let row = checkpoints(&["--older-than", "0s"]).await;
+    assert_eq!(row["freedBytes"], row["bytes"]);
+    assert!(rewind(&world, &kept, &["--to", "1", "--yes"]).await.failure().contains("has no checkpoint"));
+    assert_eq!(kept.history().await.len(), 1);
+}
