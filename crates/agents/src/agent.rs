@@ -2,7 +2,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use futures_util::future::BoxFuture;
 use tieline_config::{Environment, Home};
-use tieline_protocol::{AgentId, Error, Fields, Json, Model, Settings, methods::LimitWindow};
+use tieline_protocol::{AgentId, Error, Fields, ItemId, Json, Model, SessionId, Settings, methods::LimitWindow};
 
 use crate::{Open, Session};
 
@@ -56,6 +56,11 @@ pub trait Agent: Send + Sync {
         _params: Fields,
     ) -> BoxFuture<'a, Result<Json, Error>> {
         Box::pin(async move { Err(Error::unsupported(method)) })
+    }
+
+    /// The summary behind a compaction item that came without one, from the agent's own session.
+    fn summary(&self, _context: &Context, _session: &SessionId, _item: &ItemId) -> BoxFuture<'static, Option<String>> {
+        Box::pin(async { None })
     }
 
     /// The account's usage limits, as the agent reports them.

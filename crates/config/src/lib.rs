@@ -13,5 +13,5 @@ pub use client_settings::{ClientSettings, Edit};
 pub use environment::{Environment, Program};
 pub use file::Error;
 pub use home::Home;
-pub use settings::{Config, Endpoint, Folder, Profile};
+pub use settings::{Config, Endpoint, Folder, Observations, Profile};
 pub use trust::{is_trusted, set_trusted};

@@ -52,6 +52,17 @@ impl Default for Config {
 pub struct Folder {
     pub trusted: Option<bool>,
     pub agents: Option<Vec<String>>,
+    pub mirror: Option<bool>,
+    pub observations: Option<Observations>,
+}
+
+/// Whether a record of each prompt is written into the project.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Observations {
+    Off,
+    WithoutText,
+    WithText,
 }
 
 /// A server that speaks the Responses API.

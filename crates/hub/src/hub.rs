@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     catalog::Agents,
     checkpoints::Boards,
+    history::Mirrors,
     methods::{FileSearches, NativeIndex},
     passthrough::Passthrough,
     registry::{Clients, Threads},
@@ -27,6 +28,7 @@ pub struct Hub {
     pub boards: Boards,
     pub passthrough: Passthrough,
     pub native_index: NativeIndex,
+    pub mirrors: Mirrors,
     pub file_searches: FileSearches,
     pub stopping: CancellationToken,
     pub last_number: AtomicI64,

@@ -7,6 +7,7 @@ mod catalog;
 mod checkpoints;
 mod client;
 mod connection;
+mod history;
 mod hub;
 mod local;
 mod methods;

@@ -49,6 +49,7 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
         boards: Default::default(),
         passthrough: Default::default(),
         native_index: Default::default(),
+        mirrors: Default::default(),
         file_searches: Default::default(),
         stopping: Default::default(),
         last_number: Default::default(),

@@ -24,6 +24,7 @@ pub enum ItemKind {
     AgentMessage,
     Reasoning,
     CommandExecution,
+    ContextCompaction,
     #[serde(other)]
     Other,
 }
@@ -41,9 +42,35 @@ impl Item {
             ItemBody::AgentMessage { .. } => ItemKind::AgentMessage,
             ItemBody::Reasoning { .. } => ItemKind::Reasoning,
             ItemBody::CommandExecution { .. } => ItemKind::CommandExecution,
+            ItemBody::ContextCompaction => ItemKind::ContextCompaction,
             _ => ItemKind::Other,
         };
         Self { json: to_json(&Identified { id: &id, body }), id, kind }
+    }
+
+    /// The mark of a compaction. With a summary, that stands for all before it.
+    pub fn compaction(id: ItemId, summary: Option<&str>) -> Self {
+        let item = Self::new(id, &ItemBody::ContextCompaction);
+        match summary.filter(|summary| !summary.trim().is_empty()) {
+            Some(summary) => item.edited(|fields| fields.set("tieline", Fields::default().with("summary", summary))),
+            None => item,
+        }
+    }
+
+    /// The start of a user's message, by which a thread is listed.
+    pub fn preview(&self) -> Option<String> {
+        const BYTES: usize = 1000;
+        let ItemBody::UserMessage { content, .. } = (self.kind == ItemKind::UserMessage).then(|| self.body())? else {
+            return None;
+        };
+        let text = UserInput::describe(&content);
+        Some(text.trim()[..text.trim().floor_char_boundary(BYTES)].to_owned())
+    }
+
+    /// What [`Item::compaction`] was given.
+    pub fn summary(&self) -> Option<String> {
+        let fields = (self.kind == ItemKind::ContextCompaction).then(|| Fields::split(&self.json))?;
+        fields.get::<Fields>("tieline")?.get("summary")
     }
 
     pub fn from_json(json: Box<RawValue>) -> serde_json::Result<Self> {

@@ -3,7 +3,7 @@ use std::{fmt::Display, ops::AddAssign};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{AgentId, Item, TurnId};
+use crate::{AgentId, Item, SessionId, TurnId};
 
 /// `started_at` and `completed_at` are Unix seconds.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,6 +49,9 @@ pub struct TurnFacts {
     /// It left subagents running, so the answer that the user waits for comes in a later turn.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub quiet: bool,
+    /// The native session that the turn was copied from, if it ran outside tieline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copied_from: Option<SessionId>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -30,5 +30,6 @@ pub(crate) fn kind_code(kind: ItemKind) -> i64 {
         ItemKind::AgentMessage => 2,
         ItemKind::CommandExecution => 3,
         ItemKind::Reasoning => 4,
+        ItemKind::ContextCompaction => 5,
     }
 }

@@ -37,3 +37,10 @@ impl From<Error> for tieline_protocol::Error {
         }
     }
 }
+
+/// So that a failure can pass through a reader or a writer of files.
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}

@@ -1,9 +1,11 @@
 //! Pages of a thread's turns and items.
 
+use std::collections::HashSet;
+
 use rusqlite::{Params, params};
 use serde::de::DeserializeOwned;
 use tieline_protocol::{
-    Item, ItemKind, ItemsView, ThreadId, Turn, TurnId,
+    Item, ItemId, ItemKind, ItemsView, ThreadId, Turn, TurnId,
     methods::{Direction, ItemEntry, ItemsCursor, ItemsListParams, Page, TurnsListParams},
     to_json,
 };
@@ -58,23 +60,52 @@ impl Reader<'_> {
         values: impl Params,
         mut wanted: impl FnMut(&StoredItem) -> bool,
     ) -> Result<Vec<StoredItem>> {
+        let mut items = Vec::new();
+        self.each_item(condition, values, |stored| Ok(wanted(&stored).then(|| items.push(stored)).is_some()))?;
+        Ok(items)
+    }
+
+    /// Calls `visit` with the items that `condition` picks, for as long as it returns true.
+    pub(crate) fn each_item(
+        self,
+        condition: &str,
+        values: impl Params,
+        mut visit: impl FnMut(StoredItem) -> Result<bool>,
+    ) -> Result<()> {
         let mut statement = self.0.prepare_cached(&format!(
             "SELECT (SELECT id FROM turns WHERE turns.thread = items.thread AND turns.position = items.turn),
                  turn, position, started_ms, completed_ms, key, chunks, chunks_merged, item
              FROM items INDEXED BY items_in_order WHERE {condition}"
         ))?;
-        let (mut rows, mut items) = (statement.query(values)?, Vec::new());
+        let mut rows = statement.query(values)?;
         while let Some(row) = rows.next()? {
             let (turn, turn_position, position, started_ms, completed_ms, key, chunks, merged, AsJson(item)) =
                 <(String, _, _, _, _, i64, i64, i64, _)>::try_from(row)?;
             let item = if chunks > merged { self.with_chunks(item, key, merged)? } else { item };
             let stored = StoredItem { turn: turn.into(), turn_position, position, item, started_ms, completed_ms };
-            if !wanted(&stored) {
+            if !visit(stored)? {
                 break;
             }
-            items.push(stored);
         }
-        Ok(items)
+        Ok(())
+    }
+
+    pub fn item_ids(self, thread: &ThreadId, turn: &TurnId) -> Result<HashSet<ItemId>> {
+        let values = [self.key(thread)?, self.turn_position(thread, turn)?];
+        let ids =
+            self.all("SELECT id FROM items WHERE thread = ? AND turn = ?", values, |row| row.get::<_, String>(0))?;
+        Ok(ids.into_iter().map(ItemId::from).collect())
+    }
+
+    /// The latest summary that stands for all before it, if that is after `position`, and its own position.
+    pub fn summary_after(self, thread: &ThreadId, position: i64) -> Result<Option<(i64, String)>> {
+        let (mut found, kind) = (None, kind_code(ItemKind::ContextCompaction));
+        let condition = "thread = ? AND position > ? AND kind = ? ORDER BY turn DESC, position DESC";
+        self.each_item(condition, [self.key(thread)?, position, kind], |stored| {
+            found = stored.item.summary().map(|summary| (stored.position, summary));
+            Ok(found.is_none())
+        })?;
+        Ok(found)
     }
 
     fn turn_items(self, thread: i64, turn: i64, view: ItemsView, bytes: &mut usize) -> Result<Vec<Item>> {

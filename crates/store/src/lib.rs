@@ -13,6 +13,8 @@ mod list;
 mod open;
 mod reader;
 mod record;
+mod search;
+mod sources;
 mod store;
 mod write;
 
@@ -21,6 +23,7 @@ pub use history::StoredItem;
 pub use inbox::{Fate, InboxEntry, Stage};
 pub use reader::{Reader, Spending, StoredMark};
 pub use record::{Record, State};
+pub use sources::{Source, Tip};
 pub use store::Store;
 pub use write::Write;
 

@@ -1,16 +1,18 @@
 use std::{
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError, mpsc},
+    time::Duration,
 };
 
 use rusqlite::Connection;
 use tieline_protocol::ThreadId;
 use tokio::sync::oneshot;
 
-use crate::{Error, Reader, Result, Write, open};
+use crate::{Error, Reader, Result, Write, open, search};
 
 /// Keeps one transaction short when many threads write at once.
 const MAX_GROUP: usize = 64;
+const LULL: Duration = Duration::from_secs(1);
 const MAX_IDLE_READERS: usize = 3;
 
 #[derive(Clone)]
@@ -36,7 +38,7 @@ impl Store {
         let mut connection = open::writing(path)?;
         let (batches, queue) = mpsc::channel();
         let writer = std::thread::Builder::new().name("store".to_owned()).spawn(move || {
-            while let Ok(first) = queue.recv() {
+            while let Ok(first) = index_until_next(&mut connection, &queue) {
                 commit_group(&mut connection, std::iter::once(first).chain(queue.try_iter().take(MAX_GROUP)).collect());
             }
         });
@@ -60,6 +62,21 @@ impl Store {
             .map_err(|error| Error::Failed(error.to_string()))?
     }
 
+    /// Like [`Store::read`], once the search index has all that is stored.
+    pub async fn read_indexed<T: Send + 'static>(
+        &self,
+        query: impl Fn(Reader<'_>) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        let query = Arc::new(query);
+        loop {
+            let query = query.clone();
+            match self.read(move |reader| reader.is_indexed()?.then(|| query(reader)).transpose()).await? {
+                Some(answer) => return Ok(answer),
+                None => self.write(&ThreadId::default(), [Write::Index].into()).await?,
+            }
+        }
+    }
+
     /// Runs `query` on one snapshot, off the runtime.
     pub async fn read<T: Send + 'static>(
         &self,
@@ -79,6 +96,24 @@ impl Store {
         });
         task.await.map_err(|error| Error::Failed(error.to_string()))?
     }
+}
+
+/// Waits for the next batch, and uses a lull to bring the search index up to date.
+fn index_until_next(
+    connection: &mut Connection,
+    queue: &mpsc::Receiver<Batch>,
+) -> std::result::Result<Batch, mpsc::RecvError> {
+    let mut step = || -> Result<bool> {
+        let transaction = connection.transaction()?;
+        let was_behind = search::index::step(&transaction)?;
+        Ok(transaction.commit().map(|()| was_behind)?)
+    };
+    let mut next = queue.recv_timeout(LULL);
+    // A search meets the same failure, and reports it.
+    while matches!(next, Err(mpsc::RecvTimeoutError::Timeout)) && step().unwrap_or(false) {
+        next = queue.recv_timeout(Duration::ZERO);
+    }
+    next.or_else(|_| queue.recv())
 }
 
 fn commit_group(connection: &mut Connection, group: Vec<Batch>) {

@@ -5,9 +5,10 @@ use serde_json::Value;
 use tieline_protocol::{AgentId, Delta, Item, Json, SessionId, ThreadId, Turn, TurnFacts, TurnId, TurnStatus, now_ms};
 
 use crate::{
-    InboxEntry, Reader, Record, Result, StoredMark, chunks,
+    InboxEntry, Reader, Record, Result, Source, StoredMark, Tip, chunks,
     columns::{AsJson, kind_code},
-    inbox,
+    inbox, search,
+    sources::{put_source, put_tip},
 };
 
 /// One change to a thread.
@@ -44,6 +45,15 @@ pub enum Write {
     Withdraw(String),
     /// A native session that is behind the thread.
     Session(SessionId),
+    Tip(Tip),
+    /// Belongs to no thread. Its name is its session's id, or else its path.
+    Source(String, Source),
+    /// A hidden thread takes this thread's id, in place of any that has it. Its new record follows.
+    Publish {
+        draft: ThreadId,
+    },
+    /// Adds some of what waits to the search index. Belongs to no thread.
+    Index,
     /// All that the turn has spent so far on one model.
     Usage {
         turn: TurnId,
@@ -115,11 +125,21 @@ impl Write {
                 }
             }
             Self::Chunk(delta) => chunks::append(connection, key()?, delta),
-            Self::Mark(agent, mark) => run(
-                connection,
-                "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?, ?)",
-                params![key()?, agent.as_str(), mark.position, mark.session.as_str(), mark.anchor],
-            ),
+            Self::Mark(agent, mark) => {
+                let values = params![key()?, agent.as_str(), mark.position, mark.session.as_str(), mark.anchor];
+                run(connection, "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?, ?)", values)?;
+                put_tip(connection, thread, &mark.session, Some(&mark.anchor), Some(mark.position))
+            }
+            Self::Tip(tip) => put_tip(connection, thread, &tip.session, tip.anchor.as_deref(), tip.position),
+            Self::Source(name, source) => put_source(connection, name, source),
+            Self::Publish { draft } => {
+                Self::Delete.apply(connection, thread)?;
+                run(connection, "UPDATE sessions SET position = NULL WHERE thread = ?", [thread.as_str()])?;
+                run(connection, "UPDATE threads SET id = ? WHERE id = ?", [thread.as_str(), draft.as_str()])?;
+                // An agent that lists a session of this id must not take it for a new one.
+                run(connection, "INSERT OR IGNORE INTO sessions (id, thread) VALUES (?1, ?1)", [thread.as_str()])
+            }
+            Self::Index => search::index::step(connection).map(drop),
             Self::Checkpoint(turn, checkpoint) => run(
                 connection,
                 "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)",
@@ -135,7 +155,9 @@ impl Write {
                 run(connection, "DELETE FROM inbox WHERE thread = ? AND client_id = ?", params![key()?, client_id])
             }
             Self::Session(session) => {
-                run(connection, "INSERT OR REPLACE INTO sessions VALUES (?, ?)", [session.as_str(), thread.as_str()])?;
+                let claim = "INSERT INTO sessions (id, thread) VALUES (?1, ?2)
+                    ON CONFLICT DO UPDATE SET thread = ?2, anchor = NULL, position = NULL WHERE thread != ?2";
+                run(connection, claim, [session.as_str(), thread.as_str()])?;
                 // The agent's list may have been read between its making the session and our learning of it.
                 let twin = "DELETE FROM threads WHERE id = ?1 AND id != ?2 AND NOT copied";
                 run(connection, twin, [session.as_str(), thread.as_str()])
@@ -147,6 +169,8 @@ impl Write {
             ),
             Self::Copy { from, positions } => copy(connection, Reader(connection).key(from)?, key()?, positions),
             Self::Truncate(position) => {
+                let outrun = "UPDATE sessions SET position = NULL WHERE thread = ? AND position >= ?";
+                run(connection, outrun, params![thread.as_str(), position])?;
                 run(connection, "DELETE FROM turns WHERE thread = ? AND position >= ?", [key()?, *position])?;
                 run(connection, "DELETE FROM marks WHERE thread = ? AND position >= ?", [key()?, *position])
             }
@@ -204,7 +228,7 @@ fn put_indexed(connection: &Connection, record: &Record) -> Result<()> {
         .optional()?;
     match owner {
         None | Some((_, Some(false))) => {
-            run(connection, "INSERT OR IGNORE INTO sessions VALUES (?1, ?1)", [session])?;
+            run(connection, "INSERT OR IGNORE INTO sessions (id, thread) VALUES (?1, ?1)", [session])?;
             put_record(connection, record)
         }
         // Work in the agent's own program moves the thread up the list; its turns are copied when it is opened.

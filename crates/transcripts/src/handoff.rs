@@ -90,6 +90,7 @@ pub struct HandoffBuilder {
     /// Below this much room, turns are brief, so that more of them fit.
     brief_below: usize,
     first_request: Option<Passage>,
+    summary: Option<Passage>,
     newest_first: Vec<Passage>,
     /// The newest turn that is not there in full.
     cut_at: Option<usize>,
@@ -108,11 +109,20 @@ impl HandoffBuilder {
             remaining,
             brief_below: remaining / 2,
             first_request,
+            summary: None,
             newest_first: Vec::new(),
             cut_at: None,
             abridged: false,
             models: BTreeSet::new(),
         }
+    }
+
+    /// For the turns that follow a compaction, whose summary stands for all before them.
+    pub fn after_summary(budget_bytes: usize, summary: &str) -> Self {
+        let summary =
+            Passage::note(format!("A summary of the earlier turns:\n{}", head_and_tail(summary, budget_bytes / 2)));
+        let rest = Self::new(budget_bytes.saturating_sub(summary.cost()), None);
+        Self { summary: Some(summary), abridged: true, ..rest }
     }
 
     /// Adds the turn before those added so far. Returns whether there is room for another.
@@ -152,10 +162,10 @@ impl HandoffBuilder {
 
     /// `can_read` says whether the model has [`READ_TOOL`]. With no turn to hand over, there is no handoff.
     pub fn finish(self, can_read: bool) -> Option<Handoff> {
-        if self.newest_first.is_empty() && self.cut_at.is_none() {
+        if self.newest_first.is_empty() && self.cut_at.is_none() && self.summary.is_none() {
             return None;
         }
-        let mut passages = Vec::new();
+        let mut passages = Vec::from_iter(self.summary);
         if let Some(number) = self.cut_at {
             passages.extend(self.first_request);
             passages.push(Passage::note(format!("Much of the conversation up to turn {number} is left out here.")));

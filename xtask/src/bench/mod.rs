@@ -9,6 +9,7 @@ mod server;
 mod start;
 mod stream;
 mod table;
+mod transcripts;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -30,6 +31,12 @@ pub enum Family {
     List,
     /// Opening a long thread
     Open,
+    /// Searching 100,000 messages (needs `rg`)
+    Search,
+    /// Importing a transcript of 100 MB (needs `jq`)
+    Import,
+    /// A sync of 5,000 sessions that have not changed
+    Sync,
 }
 
 pub async fn run(families: &[Family]) -> Result<()> {
@@ -44,6 +51,9 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::FirstDelta => first_delta::measure().await,
             Family::List => history::measure_list().await,
             Family::Open => history::measure_open().await,
+            Family::Search => transcripts::measure_search().await,
+            Family::Import => transcripts::measure_import().await,
+            Family::Sync => transcripts::measure_sync().await,
         });
     }
     println!("{}", table::render(&rows));

@@ -19,7 +19,8 @@ use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::json;
 use tieline_config::Endpoint;
-use tieline_protocol::{AgentId, Error, Fields, Json, Model, methods::LimitWindow};
+use tieline_protocol::{AgentId, Error, Fields, ItemId, Json, Model, SessionId, methods::LimitWindow};
+use tieline_transcripts::codex_summary;
 use tokio::sync::{mpsc, oneshot};
 
 use self::pool::Pool;
@@ -130,6 +131,11 @@ impl Agent for Codex {
         params: Fields,
     ) -> BoxFuture<'a, Result<Json, Error>> {
         Box::pin(async move { self.pool.server(context)?.call(method, params).await })
+    }
+
+    fn summary(&self, context: &Context, session: &SessionId, item: &ItemId) -> BoxFuture<'static, Option<String>> {
+        let (home, session, item) = (context.cwd.join(context.environment.codex_home()), session.clone(), item.clone());
+        Box::pin(async { tokio::task::spawn_blocking(move || codex_summary(&home, &session, &item)).await.ok()? })
     }
 
     fn limits<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<LimitWindow>, Error>> {

@@ -19,6 +19,8 @@ use crate::{Command, Event, Open, Port, Prompt, Ready, StartTurn, Task};
 
 /// A longer wait is a usage limit, which the user should hear of at once.
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(30);
+const SUMMARISE: &str = "Summarise this conversation, so that it can go on from your summary alone. Keep the user's goals and \
+    constraints, the decisions, exact names and values, and what remains to do. Answer with the summary only.";
 const MAX_RETRIES: usize = 3;
 const EVENTS_PER_BATCH: usize = 1024;
 
@@ -97,10 +99,7 @@ impl Chat {
 
     async fn take_turn(&self, start: &StartTurn, orders: &mut Orders) -> Result<TurnStatus, TurnError> {
         let mut input = Input::of(&std::mem::take(&mut orders.history), &start.settings.model);
-        let Task::Prompt(prompt) = &start.task else {
-            let what = "keeps no context to compact; each request gets a history that is cut to fit";
-            return Err(self.http.error(ErrorKind::BadRequest, what));
-        };
+        let Task::Prompt(prompt) = &start.task else { return self.compact(start, input, orders).await };
         input.add_prompt(prompt, &start.settings.cwd).await?;
         loop {
             let Some(answer) = self.ask(&start.turn, &input.body(&self.open, &start.settings), orders).await else {
@@ -115,6 +114,25 @@ impl Chat {
                 input.add_prompt(&prompt, &start.settings.cwd).await?;
             }
         }
+    }
+
+    /// The summary is the boundary: later handoffs start from it.
+    async fn compact(&self, start: &StartTurn, mut input: Input, orders: &mut Orders) -> Result<TurnStatus, TurnError> {
+        input
+            .add_prompt(&Prompt { context: vec![SUMMARISE.to_owned()], ..Prompt::default() }, &start.settings.cwd)
+            .await?;
+        let Some(summary) =
+            self.ask(&start.turn, &input.body(&self.open, &start.settings), orders).await.transpose()?
+        else {
+            return Ok(TurnStatus::Interrupted);
+        };
+        if summary.trim().is_empty() {
+            return Err(self
+                .http
+                .error(ErrorKind::Other, "gave an empty summary, so nothing was compacted; try again"));
+        }
+        self.send(vec![Event::item_completed(&start.turn, Item::compaction(ItemId::generate(), Some(&summary)))]).await;
+        Ok(TurnStatus::Completed)
     }
 
     /// Streams one response, and gives its answer. A stream that breaks is not asked for again, so no text is doubled.

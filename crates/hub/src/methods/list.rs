@@ -9,7 +9,7 @@ use tieline_protocol::{
 };
 use tieline_store::Record;
 
-use crate::{Result, client::Client, hub::Hub, thread::field};
+use crate::{Result, client::Client, history, hub::Hub, thread::field};
 
 pub async fn threads(hub: &Arc<Hub>, client: &Client, mut params: ThreadListParams) -> Result<ThreadListResponse> {
     let absolute = |folder: &std::path::PathBuf| client.context.cwd.join(folder).components().collect();
@@ -58,6 +58,10 @@ pub async fn resolve(hub: &Arc<Hub>, client: &Client, reference: &str) -> Result
         })
     };
     let mut found = search().await?;
+    if found.is_empty() {
+        history::sync_session(hub, &client.context, reference).await?;
+        found = search().await?;
+    }
     if found.is_empty() {
         hub.native_index.refresh(hub, client).await;
         found = search().await?;

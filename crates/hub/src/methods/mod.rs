@@ -16,11 +16,12 @@ use std::sync::Arc;
 
 pub use clean::{prune_daily, release_checkpoints};
 pub use file_search::FileSearches;
+pub use list::resolve;
 pub use native_index::NativeIndex;
 use serde::{Deserialize, Serialize};
 use tieline_protocol::{Json, ThreadId, to_json};
 
-use crate::{Result, client::Request, hub::Hub, passthrough, thread};
+use crate::{Result, client::Request, history, hub::Hub, passthrough, thread};
 
 /// Requests about one thread reach it in the order of the calls. Any other is served beside the rest.
 pub fn dispatch(hub: &Arc<Hub>, request: Request) {
@@ -63,6 +64,7 @@ const KNOWN_THREAD_METHODS: &[&str] = &[
     "thread/read",
     "thread/turns/list",
     "thread/items/list",
+    "thread/searchOccurrences",
     "thread/revert",
     "thread/rollback",
     "thread/name/set",
@@ -87,6 +89,10 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
         "thread/loaded/list" => json(list::loaded(hub, request.parse()?)),
         "tieline/thread/find" => json(list::find(hub, client, request.parse()?).await),
         "threadSection/delete" | "project/delete" | "project/import" => groups::change(hub, request).await,
+        "thread/search" | "thread/search/stream" => json(history::search::listed(hub, client, request.parse()?).await),
+        // A search is over too soon to be worth stopping, and the protocol lets it win that race.
+        "thread/search/cancel" | "thread/search/stream/cancel" => json(Ok(tieline_protocol::methods::Empty {})),
+        method if method.starts_with("tieline/history/") => history::serve(hub, request).await,
         "model/list" => json(models::list(hub, request).await),
         "modelProvider/list" => json(models::providers(hub, request).await),
         "account/read" => json(models::account(hub, request).await),

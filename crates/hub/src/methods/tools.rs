@@ -11,7 +11,7 @@ use tieline_protocol::{
 use tieline_transcripts::{Detail, READ_TOOL, retell};
 
 use super::{goal_tool, list::resolve};
-use crate::{Result, client::Client, hub::Hub, thread::GOAL_TOOL};
+use crate::{Result, client::Client, history::search, hub::Hub, thread::GOAL_TOOL};
 
 /// Both programs cut a tool's answer at about 10,000 tokens.
 const PAGE_BYTES: usize = 24_000;
@@ -29,7 +29,10 @@ pub fn list(params: &ToolListParams) -> ToolListResponse {
         "annotations": {"readOnlyHint": true, "openWorldHint": false},
     });
     ToolListResponse {
-        tools: [Some(read), params.caller.as_ref().map(|_| goal_tool::definition())].into_iter().flatten().collect(),
+        tools: [Some(read), Some(search::tool_definition()), params.caller.as_ref().map(|_| goal_tool::definition())]
+            .into_iter()
+            .flatten()
+            .collect(),
     }
 }
 
@@ -40,6 +43,7 @@ pub async fn call(hub: &Arc<Hub>, client: &Client, mut params: ToolCallParams) -
     let arguments = Fields::of(&params.arguments);
     match &*params.name {
         READ_TOOL => read(hub, client, params.caller, arguments.parse()?).await,
+        search::TOOL => search::tool(hub, client, params.caller, arguments.parse()?).await,
         GOAL_TOOL => goal_tool::call(hub, client, params.caller, arguments.parse()?).await,
         name => Err(Error::invalid(format_args!("name: there is no tool `{name}`"))),
     }

@@ -10,7 +10,7 @@ use super::{
     LiveThread,
     conversation::{Audience, Output},
 };
-use crate::{Result, client::Client, outbox::DeltaLine};
+use crate::{Result, client::Client, history, outbox::DeltaLine};
 
 /// The longest that streamed text waits to be stored.
 const STORE_DELAY: Duration = Duration::from_millis(250);
@@ -73,6 +73,7 @@ impl LiveThread {
                 readers.for_each(|follower| follower.outbox.push_delta(&line));
             }
             Output::Notification { audience, method, params } => {
+                history::notice(&self.hub, &self.context, &self.conversation.record, &method, &params);
                 let line = encode_notification(&method, &params);
                 self.members(audience).iter().for_each(|client| client.notify_encoded(&method, &line));
             }

@@ -118,7 +118,7 @@ impl LiveThread {
             ));
         }
         conversation.record.state.environment = self.context.environment.fingerprint().to_owned();
-        ready.session.clone().into_iter().for_each(|session| conversation.effects.store_soon(Write::Session(session)));
+        ready.session.clone().into_iter().for_each(|session| conversation.effects.store(Write::Session(session)));
         link.held = ready.resumed_at.unwrap_or(0);
         link.is_synced = link.held >= conversation.position;
         let forked_at = ready.resumed_at.zip(ready.anchor.take());

@@ -1,8 +1,9 @@
 //! Giving a session the part of the thread that it lacks.
 
 use tieline_agents::Command;
-use tieline_protocol::{ItemKind, methods::ItemsListParams};
-use tieline_transcripts::{Detail, HandoffBuilder, retell};
+use tieline_protocol::{Item, ItemKind, ThreadId, TurnId, methods::ItemsListParams};
+use tieline_store::Reader;
+use tieline_transcripts::{Detail, Handoff, HandoffBuilder, retell};
 
 use super::LiveThread;
 use crate::Result;
@@ -15,30 +16,70 @@ const MAX_TOKENS: u64 = 200_000;
 const BYTES_PER_TOKEN: usize = 3;
 const MIN_BYTES: usize = 4096;
 
+/// What of a thread to tell a model, and in how much room.
+pub struct Retelling {
+    budget: usize,
+    /// The position up to which the model has the thread.
+    held: i64,
+    running: Option<TurnId>,
+    can_read: bool,
+}
+
+impl Retelling {
+    /// All of the thread.
+    pub fn within(window_tokens: u64, prompt_bytes: usize) -> Self {
+        // The other half is for the agent's own instructions, and for the work to come.
+        let room = (window_tokens / 2).min(MAX_TOKENS) as usize * BYTES_PER_TOKEN;
+        Self { budget: room.saturating_sub(prompt_bytes).max(MIN_BYTES), held: 0, running: None, can_read: false }
+    }
+
+    pub fn read(self, reader: Reader<'_>, id: &ThreadId) -> tieline_store::Result<Option<Handoff>> {
+        let Self { budget, held, running, can_read } = self;
+        let (after, mut builder) = match reader.summary_after(id, held)? {
+            Some((position, summary)) => (position, HandoffBuilder::after_summary(budget, &summary)),
+            None => {
+                let first = ItemsListParams { thread_id: id.clone(), limit: Some(1), ..Default::default() };
+                let first = reader
+                    .items(&first)?
+                    .data
+                    .pop()
+                    .filter(|first| held == 0 && Some(&first.turn_id) != running.as_ref());
+                (held, HandoffBuilder::new(budget, first.and_then(|first| retell(&first.item, Detail::Whole))))
+            }
+        };
+        reader.turns_after(id, after, |number, mut turn| {
+            // The running turn's prompt is about to be sent as a prompt.
+            if Some(&turn.id) == running.as_ref() && turn.items[0].kind == ItemKind::UserMessage {
+                turn.items.remove(0);
+            }
+            builder.add_older(number, &turn)
+        })?;
+        Ok(builder.finish(can_read))
+    }
+}
+
 impl LiveThread {
+    /// Stores the summary of the running turn's last compaction, for later handoffs to start from.
+    pub(super) async fn store_summary(&mut self) -> Option<()> {
+        let (active, link) = self.conversation.active.as_mut().zip(self.link.as_ref())?;
+        let (turn, id) = (active.turn.id.clone(), active.compactions.pop()?);
+        let summary = link.agent.summary(&self.context, link.ready.as_ref()?.session.as_ref()?, &id).await?;
+        self.conversation.store_completed(turn, self.conversation.position, Item::compaction(id, Some(&summary)));
+        Some(())
+    }
+
     pub(super) async fn hand_over(&mut self, prompt_bytes: usize) -> Result<()> {
         let Some(link) = self.link.as_ref().filter(|link| !link.is_synced) else { return Ok(()) };
         let window = link.ready.as_ref().and_then(|ready| ready.context_window).unwrap_or(DEFAULT_WINDOW_TOKENS);
-        // The other half is for the agent's own instructions, and for the work to come.
-        let budget =
-            ((window / 2).min(MAX_TOKENS) as usize * BYTES_PER_TOKEN).saturating_sub(prompt_bytes).max(MIN_BYTES);
-        let (held, id, can_read) = (link.held, self.id(), self.has_tools());
-        let running = self.conversation.active.as_ref().map(|active| active.turn.id.clone());
+        let (id, running) = (self.id(), self.conversation.active.as_ref().map(|active| active.turn.id.clone()));
+        let retelling = Retelling {
+            held: link.held,
+            running,
+            can_read: self.has_tools(),
+            ..Retelling::within(window, prompt_bytes)
+        };
         self.commit().await?;
-        let handoff = self.hub.store.read(move |reader| {
-            let first = ItemsListParams { thread_id: id.clone(), limit: Some(1), ..Default::default() };
-            let first =
-                reader.items(&first)?.data.pop().filter(|first| held == 0 && Some(&first.turn_id) != running.as_ref());
-            let mut builder = HandoffBuilder::new(budget, first.and_then(|first| retell(&first.item, Detail::Whole)));
-            reader.turns_after(&id, held, |number, mut turn| {
-                // The running turn's prompt is about to be sent as a prompt.
-                if Some(&turn.id) == running.as_ref() && turn.items[0].kind == ItemKind::UserMessage {
-                    turn.items.remove(0);
-                }
-                builder.add_older(number, &turn)
-            })?;
-            Ok(builder.finish(can_read))
-        });
+        let handoff = self.hub.store.read(move |reader| retelling.read(reader, &id));
         if let Some(handoff) = handoff.await? {
             self.conversation.record.state.handed_off |= handoff.abridged;
             self.send(Command::Handoff(handoff));

@@ -10,6 +10,7 @@ mod failover;
 mod goal;
 mod handoff;
 mod history;
+mod hold;
 mod inbox;
 mod link;
 mod native_history;
@@ -28,6 +29,8 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 pub use conversation::field;
 use conversation::{Conversation, Output};
 pub use goal::GOAL_TOOL;
+pub use handoff::Retelling;
+pub use hold::hold;
 pub use inbox::wake_threads_with_mail;
 use link::{Link, Queued};
 pub use opening::start;
@@ -57,6 +60,7 @@ pub enum Message {
         result: Result<Json>,
     },
     ClientLeft,
+    Hold(hold::HoldRequest),
     /// Let go of the agent, if it is idle.
     Release,
     Stop,
@@ -188,6 +192,7 @@ impl LiveThread {
         match message {
             Message::Request(request) => self.handle(request).await,
             Message::Answer { from, id, result } => self.answer(from, id, result).await,
+            Message::Hold(request) => self.submit(request).await,
             Message::ClientLeft => self.part_with_leavers(),
             Message::Release if !self.is_working() => self.close_link(),
             Message::Release | Message::Stop => {}

@@ -142,6 +142,7 @@ impl LiveThread {
         turn.tieline = TurnFacts {
             agent: agent.id().clone(),
             model: conversation.settings().model.clone(),
+            copied_from: Some(session.clone()),
             ..TurnFacts::default()
         };
         let (started_ms, completed_ms) = (turn.started_at.map(|at| at * 1000), turn.completed_at.map(|at| at * 1000));

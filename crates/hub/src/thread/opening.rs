@@ -56,13 +56,19 @@ pub async fn load(hub: &Arc<Hub>, id: &ThreadId, first: Message) -> Option<LiveT
         Message::Adopt(live) => return Some(*live),
         Message::Request(ref request) => (request.client.context.clone(), Some(request.client.clone())),
         Message::Subagent(ref child) => (child.context.clone(), None),
+        Message::Hold(request) => {
+            request.grant().await;
+            return None;
+        }
         Message::Answer { .. } | Message::ClientLeft | Message::Release | Message::Stop => return None,
     };
     let mut stored = read_stored(hub, id).await;
-    if let (Ok(None), Some(client)) = (&stored, client)
-        && hub.native_index.find(hub, &client, id).await
-    {
-        stored = read_stored(hub, id).await;
+    if let (Ok(None), Some(client)) = (&stored, client) {
+        let found = match hub.native_index.find(hub, &client, id).await {
+            true => Ok(()),
+            false => crate::history::adopt_session(hub, &context, id).await,
+        };
+        stored = found.and(read_stored(hub, id).await);
     }
     match (stored, first) {
         (Ok(Some(Stored { record, position, last_turn, inbox })), first) => {

@@ -78,6 +78,7 @@ impl LiveThread {
             "thread/turns/list" => self.page(request, |reader, params| reader.turns(&params)).await,
             "thread/items/list" => self.page(request, |reader, params| reader.items(&params)).await,
             "tieline/item/output/list" => self.page(request, |reader, params| reader.output(&params)).await,
+            "thread/searchOccurrences" => self.page(request, |reader, params| reader.occurrences(&params)).await,
             "thread/revert" => self.revert(request).await,
             "thread/rollback" => self.roll_back(request).await,
             "tieline/thread/rewind" => self.rewind(request).await,

@@ -344,6 +344,7 @@ impl LiveThread {
         self.close_checkpoint();
         self.refresh_git_info().await;
         self.settle_checkpoints_briefly().await;
+        self.store_summary().await;
         self.conversation.close_open_work(ender);
         let anchor = anchor.filter(|_| self.link.as_ref().is_some_and(|link| link.is_synced));
         let is_held = anchor.is_some();

@@ -4,15 +4,19 @@ mod history;
 mod hub;
 mod inbox;
 mod rewind;
+mod search;
 mod tools;
+mod transfer;
 mod usage;
 
 pub use history::*;
 pub use hub::*;
 pub use inbox::*;
 pub use rewind::*;
+pub use search::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use tools::*;
+pub use transfer::*;
 pub use usage::*;
 
 /// Ties a method's parameters to its name and its response.

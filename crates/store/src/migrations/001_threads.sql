@@ -28,6 +28,7 @@ CREATE INDEX threads_by_updated_ms ON threads (archived, updated_ms, id, cwd, so
 CREATE INDEX threads_by_recency_ms ON threads (archived, recency_ms, id, cwd, source, provider, section) WHERE listed;
 CREATE INDEX threads_by_parent ON threads (parent) WHERE parent IS NOT NULL;
 CREATE INDEX threads_temporary ON threads (key) WHERE temporary;
+CREATE INDEX threads_uncopied ON threads (key) WHERE NOT copied;
 CREATE INDEX threads_unlisted ON threads (updated_ms) WHERE NOT listed;
 
 -- A thread's turns and items take their positions from one counter.
@@ -102,7 +103,43 @@ CREATE TABLE checkpoints (
 ) STRICT;
 
 -- Which thread each native session is behind. A row outlives its thread, so that a deleted one is not found again.
-CREATE TABLE sessions (id TEXT PRIMARY KEY, thread TEXT NOT NULL) STRICT, WITHOUT ROWID;
+-- The thread has had the session up to `anchor`, where it holds all that the thread shows up to `position`.
+CREATE TABLE sessions (id TEXT PRIMARY KEY, thread TEXT NOT NULL, anchor TEXT, position INTEGER) STRICT, WITHOUT ROWID;
+CREATE INDEX sessions_by_thread ON sessions (thread);
+
+-- The files that have been looked at, by the id of their session or else by their path.
+CREATE TABLE sources (
+    name TEXT PRIMARY KEY,
+    size INTEGER NOT NULL,
+    changed_ns INTEGER NOT NULL,
+    copied INTEGER NOT NULL,
+    cwd TEXT NOT NULL,
+    path TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- The words of each item and thread name, and those that wait to be added. `search/index.rs` explains the ids.
+CREATE VIRTUAL TABLE search USING fts5 (words, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii');
+CREATE TABLE unindexed (entry INTEGER PRIMARY KEY) STRICT;
+CREATE TRIGGER item_added AFTER INSERT ON items BEGIN
+    INSERT INTO unindexed VALUES (new.thread << 36 | (new.key << 1) | (new.kind IN (1, 2))) ON CONFLICT DO NOTHING;
+END;
+CREATE TRIGGER item_changed AFTER UPDATE OF item ON items BEGIN
+    INSERT INTO unindexed VALUES (new.thread << 36 | (new.key << 1) | (new.kind IN (1, 2))) ON CONFLICT DO NOTHING;
+END;
+CREATE TRIGGER item_removed AFTER DELETE ON items BEGIN
+    DELETE FROM unindexed WHERE entry = old.thread << 36 | (old.key << 1) | (old.kind IN (1, 2));
+    DELETE FROM search WHERE rowid = old.thread << 36 | (old.key << 1) | (old.kind IN (1, 2));
+END;
+CREATE TRIGGER thread_added AFTER INSERT ON threads WHEN new.name NOT NULL BEGIN
+    INSERT INTO unindexed VALUES (new.key << 36) ON CONFLICT DO NOTHING;
+END;
+CREATE TRIGGER thread_named AFTER UPDATE OF name ON threads WHEN new.name IS NOT old.name BEGIN
+    INSERT INTO unindexed VALUES (new.key << 36) ON CONFLICT DO NOTHING;
+END;
+CREATE TRIGGER thread_removed AFTER DELETE ON threads BEGIN
+    DELETE FROM unindexed WHERE entry = old.key << 36;
+    DELETE FROM search WHERE rowid = old.key << 36;
+END;
 
 -- Apart from the turns, because a fork spends nothing and a rewind refunds nothing.
 CREATE TABLE usage (

@@ -10,6 +10,7 @@ mod endpoints;
 mod failover;
 mod followers;
 mod goals;
+mod history;
 mod hub_lifecycle;
 mod inbox;
 mod mcp_front;

@@ -219,10 +219,7 @@ impl Translator {
     pub(super) fn complete_compaction(&mut self, summary: Option<&str>) {
         let Some(run) = &mut self.run else { return };
         if let Compaction::Passed(id) = &run.compaction {
-            let item = Item::new(id.clone(), &ItemBody::ContextCompaction);
-            self.main.complete(item.edited(|fields| {
-                summary.into_iter().for_each(|summary| fields.set("tieline", json!({"summary": summary})))
-            }));
+            self.main.complete(Item::compaction(id.clone(), summary));
             run.compaction = Compaction::None;
         }
     }

@@ -38,27 +38,8 @@ impl<'a> Line<'a> {
         {
             return Some(Self::Piece(event.delta.text));
         }
-        let value = serde_json::from_slice(line).or_else(|_| serde_json::from_str(&without_lone_surrogates(line)));
-        Some(Self::Message(Box::new(Message::read(value.ok()?))))
+        Some(Self::Message(Box::new(Message::read(tieline_transcripts::parse_js_line(line)?))))
     }
-}
-
-/// JavaScript cuts strings between the halves of a character, and writes each half as an escape that is not Unicode.
-fn without_lone_surrogates(line: &[u8]) -> String {
-    let line = String::from_utf8_lossy(line);
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::new(), &*line);
-    while let Some(start) = rest.find('\\') {
-        let (before, escape) = rest.split_at(start);
-        let (length, is_whole) = match unit(escape) {
-            Some(0xD800..0xDC00) if matches!(unit(&escape[6..]), Some(0xDC00..0xE000)) => (12, true),
-            Some(0xD800..0xE000) => (6, false),
-            _ => (escape.ceil_char_boundary(2), true),
-        };
-        mended.extend([before, if is_whole { &escape[..length] } else { "\u{fffd}" }]);
-        rest = &escape[length..];
-    }
-    mended + rest
 }
 
 fn drop_nulls(value: &mut Value) {

@@ -1,13 +1,9 @@
 //! Items: started, streamed into, completed.
 
-use tieline_protocol::{
-    Delta, Fields, Item, ItemBody, ItemKind, MAX_OUTPUT_BYTES, Stream, TurnId, UserInput, head_and_tail,
-};
+use tieline_protocol::{Delta, Fields, Item, ItemKind, MAX_OUTPUT_BYTES, Stream, TurnId, head_and_tail};
 use tieline_store::Write;
 
 use super::{ActiveTurn, Conversation};
-
-const PREVIEW_BYTES: usize = 1000;
 
 pub(super) struct OpenItem {
     item: Item,
@@ -67,6 +63,9 @@ impl Conversation {
             if let Some(index) = active.open.iter().position(|open| open.item.id == item.id) {
                 position = active.open.remove(index).position;
             }
+            if item.kind == ItemKind::ContextCompaction && item.summary().is_none() {
+                active.compactions.push(item.id.clone());
+            }
             if active.completed.insert(item.id.clone()) && item.kind == ItemKind::UserMessage {
                 active.has_prompt = true;
                 self.receive_message(&item);
@@ -76,7 +75,7 @@ impl Conversation {
         self.store_completed(turn, position, item);
     }
 
-    pub(super) fn store_completed(&mut self, turn: TurnId, position: i64, item: Item) {
+    pub fn store_completed(&mut self, turn: TurnId, position: i64, item: Item) {
         self.effects.store(Write::Item {
             turn,
             position,
@@ -96,10 +95,9 @@ impl Conversation {
 
     pub fn take_preview(&mut self, message: &Item) {
         if self.record.thread.preview.is_empty()
-            && let ItemBody::UserMessage { content, .. } = message.body()
+            && let Some(preview) = message.preview()
         {
-            let text = UserInput::describe(&content);
-            text.trim()[..text.trim().floor_char_boundary(PREVIEW_BYTES)].clone_into(&mut self.record.thread.preview);
+            self.record.thread.preview = preview;
             self.save();
         }
     }

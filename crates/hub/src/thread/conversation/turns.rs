@@ -18,6 +18,8 @@ pub struct ActiveTurn {
     pub alias: Option<TurnId>,
     /// The agent is about to repeat a prompt that the turn already shows.
     pub expects_echo: bool,
+    /// Those that came without their summary.
+    pub compactions: Vec<ItemId>,
     pub(super) announced: bool,
     pub(super) error_shown: bool,
     pub(super) has_prompt: bool,
@@ -80,6 +82,7 @@ impl Conversation {
             purpose,
             alias: None,
             expects_echo: false,
+            compactions: Vec::new(),
             announced: false,
             error_shown: false,
             has_prompt: false,

@@ -33,6 +33,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         cwd: if args.all { None } else { Some(Folders::One(std::env::current_dir()?)) },
         // An empty list means every provider.
         model_providers: Some(Vec::new()),
+        source_kinds: Some(["cli", "vscode", "exec", "appServer"].map(str::to_owned).into()),
         ..ThreadListParams::default()
     };
     let (mut threads, mut wanted) = (Vec::new(), args.limit);
