@@ -4,12 +4,13 @@
 
 use std::{
     collections::HashMap,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
 use tieline_agents::{Agent, Broadcast, Codex};
 use tieline_config::Program;
-use tieline_protocol::{Error, Fields, Json, RequestId, encode_request};
+use tieline_protocol::{Error, Fields, Json, RequestId, Sandbox, encode_request};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
@@ -47,7 +48,7 @@ pub async fn call(hub: &Hub, client: &Client, method: &str, params: Fields) -> R
     let started = started.and_then(|&(_, field, _)| Some((field, params.get::<String>(field)?)));
     let earlier_owner =
         started.clone().map(|name| (name.clone(), lock(&hub.passthrough.owners).insert(name, client.id)));
-    let result = hub.agents.codex.call(&client.context, method, params).await;
+    let result = hub.agents.codex.call(&client.context, method, in_folder(&client.context.cwd, method, params)).await;
     // A command is over when it is answered, and a name that Codex refused as taken is still its first owner's.
     if let Some((name, earlier_owner)) = earlier_owner.filter(|_| result.is_err() || method == "command/exec") {
         // Its last output may still be on the way to `relay`.
@@ -59,6 +60,25 @@ pub async fn call(hub: &Hub, client: &Client, method: &str, params: Fields) -> R
         };
     }
     result
+}
+
+/// Names the client's folder wherever Codex would use its own, which the shared Codex does not have.
+fn in_folder(folder: &Path, method: &str, mut params: Fields) -> Fields {
+    let cwd = params.get::<PathBuf>("cwd");
+    if cwd.is_some() || method == "command/exec" {
+        params.set("cwd", folder.join(cwd.unwrap_or_default()).components().as_path());
+    }
+    if method == "hooks/list" && params.get::<Vec<PathBuf>>("cwds").is_none_or(|cwds| cwds.is_empty()) {
+        params.set("cwds", [folder]);
+    }
+    if let Some(Sandbox::WorkspaceWrite { mut writable_roots, .. }) = params.get("sandboxPolicy") {
+        writable_roots.push(folder.to_owned());
+        params.set(
+            "sandboxPolicy",
+            params.get::<Fields>("sandboxPolicy").map(|policy| policy.with("writableRoots", writable_roots)),
+        );
+    }
+    params
 }
 
 impl Passthrough {

@@ -1,7 +1,7 @@
 //! The HTTP server that plays a script and records what it was asked.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashMap, VecDeque},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -12,7 +12,7 @@ use std::{
 use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, State},
-    http::HeaderMap,
+    http::{HeaderMap, StatusCode, Uri},
     response::Response,
     routing::{MethodRouter, get, post},
     serve::ListenerExt,
@@ -46,7 +46,7 @@ type Shared = watch::Sender<Script>;
 struct Script {
     rules: Vec<Rule>,
     queue: VecDeque<Reply>,
-    models: Vec<String>,
+    pages: HashMap<String, Value>,
     requests: Vec<Request>,
     /// How many requests `next_request` has handed out.
     taken: usize,
@@ -68,7 +68,7 @@ impl ScriptedApi {
 
     /// Starts a Responses API.
     pub async fn responses() -> Self {
-        let routes = Router::new().route("/v1/responses", replies(responses::render)).route("/v1/models", get(models));
+        let routes = Router::new().route("/v1/responses", replies(responses::render)).fallback(get(page));
         Self::serve(routes, "/v1").await
     }
 
@@ -110,7 +110,13 @@ impl ScriptedApi {
 
     /// Sets what `GET /models` lists.
     pub fn list_models(&self, ids: impl IntoIterator<Item = impl Into<String>>) {
-        self.script.send_modify(|script| script.models = ids.into_iter().map(Into::into).collect());
+        let data = Vec::from_iter(ids.into_iter().map(|id| json!({"id": id.into(), "object": "model"})));
+        self.page("/v1/models", json!({"object": "list", "data": data}));
+    }
+
+    /// Sets what a Responses API answers to a `GET` of `path`.
+    pub fn page(&self, path: &str, body: Value) {
+        self.script.send_modify(|script| drop(script.pages.insert(path.to_owned(), body)));
     }
 
     /// Every request for a reply so far.
@@ -184,7 +190,6 @@ fn replies(render: fn(&Message, &Request) -> Response) -> MethodRouter<Shared> {
     })
 }
 
-async fn models(State(script): State<Shared>) -> Json<Value> {
-    let data = Vec::from_iter(script.borrow().models.iter().map(|id| json!({"id": id, "object": "model"})));
-    Json(json!({"object": "list", "data": data}))
+async fn page(State(script): State<Shared>, uri: Uri) -> Result<Json<Value>, StatusCode> {
+    script.borrow().pages.get(uri.path()).cloned().map(Json).ok_or(StatusCode::NOT_FOUND)
 }

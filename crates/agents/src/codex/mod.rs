@@ -26,6 +26,9 @@ use tokio::sync::{mpsc, oneshot};
 use self::pool::Pool;
 use crate::{Agent, Capabilities, Context, Open, Session, responses::endpoint};
 
+/// What a thread reports until Codex has said which provider it has.
+const DEFAULT_PROVIDER: &str = "openai";
+
 pub struct Codex {
     id: AgentId,
     capabilities: Capabilities,
@@ -57,7 +60,7 @@ impl Codex {
         let capabilities = Capabilities {
             native: true,
             stateless: false,
-            provider: "openai".to_owned(),
+            provider: DEFAULT_PROVIDER.to_owned(),
             side_model: None,
             process_per_session: false,
         };

@@ -164,6 +164,14 @@ impl<'a> Opening<'a> {
     /// So in any other folder the thread starts read-only, and gets its sandbox afterwards.
     async fn start(self) -> Result<Opened, Error> {
         let mut params = self.params.clone();
+        let provider = &self.open.settings.model_provider;
+        // A thread that has lost its session must not move to the default provider, which may be somebody else.
+        if self.provider.is_none()
+            && self.open.thread.is_some()
+            && ![super::DEFAULT_PROVIDER, ""].contains(&provider.as_str())
+        {
+            params.set("modelProvider", provider);
+        }
         let config: Fields = params.get("config").unwrap_or_default();
         let names_a_sandbox = self.user.names_a_sandbox()
             || ["sandbox", "permissions"].iter().any(|name| params.get::<String>(name).is_some())

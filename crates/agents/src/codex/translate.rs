@@ -6,7 +6,7 @@ use serde::Deserialize;
 use tieline_protocol::{Fields, Item, ItemId, ItemKind, Json, RequestId, Settings, TokenUsage, Tokens, Turn, TurnId};
 
 use super::names::Names;
-use crate::{AskId, Event};
+use crate::{AskId, Event, McpServer};
 
 #[derive(Default)]
 pub struct Translator {
@@ -82,6 +82,9 @@ impl Translator {
                 let spent = if self.running.is_some() { grown } else { Tokens::default() };
                 events.push(Event::Usage { turn, spent, usage });
             }
+            // The user did not set our server up, so only its failure is news.
+            "mcpServer/startupStatus/updated"
+                if rest.get::<String>("name")? == McpServer::NAME && rest.get::<String>("error").is_none() => {}
             "thread/status/changed" => events.push(Event::Status(rest.get("status")?)),
             "thread/settings/updated" => {
                 let settings = self.names.our_settings(rest.get("threadSettings")?);

@@ -56,6 +56,10 @@ impl LiveThread {
         let earlier = self.conversation.settings().clone();
         let mut settings = earlier.clone();
         apply(&mut settings, ClientSettings::default(), params, &self.context.cwd)?;
+        if params.get::<String>("cwd").is_some() {
+            // A native agent would take a relative one from its own folder.
+            params.set("cwd", &settings.cwd);
+        }
         if settings == earlier {
             return Ok(None);
         }
@@ -109,9 +113,11 @@ impl LiveThread {
     }
 
     pub(super) fn update_settings(&mut self, request: &Request) -> Result<Answer> {
-        let earlier = self.change_settings(&mut request.fields())?;
+        let mut params = request.fields();
+        let earlier = self.change_settings(&mut params)?;
         if self.has_native_link() {
-            return Ok(self.forward(request, Call { earlier, ..Call::default() }));
+            self.enqueue_call(&request.method, params, Call { earlier, ..Call::default() });
+            return Ok(Answer::FromAgent);
         }
         if self.conversation.active.is_none() && self.link.as_ref().is_none_or(|link| link.background == 0) {
             self.close_unfit_link();

@@ -180,3 +180,45 @@ async fn pins_and_projects_show_in_the_list_whichever_agent_has_the_thread() {
     client.call("project/delete", json!({"projectId": project})).await;
     assert_eq!(listed(&client, json!({"sectionId": null, "projectId": null})).await.len(), 3);
 }
+
+#[tokio::test]
+async fn a_rollout_from_an_older_codex_is_resumed_and_rewound() {
+    let (world, id) = (World::new().await, "0199a000-0000-7000-8000-000000000001");
+    let time = "2025-10-01T12:00:00.000Z";
+    let meta = json!({"id": id, "timestamp": time, "cwd": world.project, "originator": "codex_cli_rs",
+        "cli_version": "0.44.0", "source": "cli", "model_provider": "scripted"});
+    let mut records = vec![("session_meta", meta)];
+    for (prompt, answer) in [("first prompt", "One."), ("second prompt", "Two.")] {
+        for (role, part, event, text) in
+            [("user", "input_text", "user_message", prompt), ("assistant", "output_text", "agent_message", answer)]
+        {
+            records.push((
+                "response_item",
+                json!({"type": "message", "role": role, "content": [{"type": part, "text": text}]}),
+            ));
+            records.push(("event_msg", json!({"type": event, "message": text})));
+        }
+    }
+    let lines = records
+        .iter()
+        .map(|(kind, payload)| format!("{}\n", json!({"timestamp": time, "type": kind, "payload": payload})));
+    let path = format!("sessions/2025/10/01/rollout-2025-10-01T12-00-00-{id}.jsonl");
+    world.write(world.codex_home.join(path), String::from_iter(lines));
+    world.openai.always("", say("Again."));
+    let counts =
+        || ["first prompt", "One.", "second prompt", "Two."].map(|text| world.openai.last_request().count(text));
+
+    let client = world.client().await;
+    eventually("the thread to be listed", async || listed(&client, json!({})).await == ["first prompt"]).await;
+    let thread = client.resume(id).await;
+    thread.run_turn("third").await;
+    assert_eq!((counts(), world.openai.last_request().count("<past-")), ([1; 4], 0));
+
+    world.stop_hub().await;
+    let thread = world.client().await.resume(id).await;
+    let history = thread.history().await;
+    assert_eq!(answers(&history), ["One.", "Two.", "Again."]);
+    thread.call("thread/revert", json!({"beforeTurnId": history[1].id})).await;
+    thread.run_turn("another second").await;
+    assert_eq!(counts(), [1, 1, 0, 0]);
+}

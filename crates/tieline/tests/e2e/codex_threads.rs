@@ -1,7 +1,8 @@
 //! Codex behind tieline: one shared process, through which all that Codex does passes.
 
 use testkit::{
-    CODEX_MODEL, Gate, Status, Value, World, bash, eventually, json, mcp_tool, namespaced_tool, pinned, say, tool,
+    CODEX_MODEL, Gate, ScriptedApi, Status, Value, World, bash, eventually, json, mcp_tool, namespaced_tool, pinned,
+    say, think, tool,
 };
 
 fn unconfined() -> Value {
@@ -186,7 +187,7 @@ async fn methods_fields_and_items_from_a_later_codex_pass_through() {
         sed -u 's,"type":"reasoning","type":"hologram"\,"depth":3,; s,"itemsView","mood":"calm"\,&,
                 s,item/reasoning/summaryPartAdded,item/hologram/flickered,; s,"delta":"Shiny,"gloss":9\,&,'"#;
     let world = World::builder().env("PINNED", pinned::codex()).stub("codex", later).unchecked().build().await;
-    world.openai.script([testkit::think("Hm.").and(say("Shiny."))]);
+    world.openai.script([think("Hm.").and(say("Shiny."))]);
     let thread = world.client().await.start_thread(CODEX_MODEL).await;
 
     let outcome = thread.run_turn("go").await;
@@ -237,4 +238,53 @@ async fn a_projects_codex_settings_apply_only_once_it_is_trusted() {
     world.run(["trust"]).await.success();
     client.start_thread(CODEX_MODEL).await.run_turn("go").await;
     eventually("the project's server to run", async || world.project.join("ran").exists()).await;
+}
+
+#[tokio::test]
+async fn relative_folders_are_the_clients_although_codex_runs_elsewhere() {
+    let world = World::new().await;
+    world.write("below/here", "");
+    world.openai.script([bash("ls"), say("Done.")]);
+    let thread = world.client().await.start_thread_with(CODEX_MODEL, unconfined()).await;
+
+    let touch = json!({"command": ["touch", "made"], "sandboxPolicy": {"type": "workspaceWrite"}});
+    assert_eq!(thread.client.call("command/exec", touch).await["exitCode"], 0);
+    let outcome = thread.start_turn_with("look", json!({"cwd": "below"})).await.completed().await;
+
+    assert!(world.project.join("made").exists());
+    assert_eq!(outcome.item("commandExecution")["aggregatedOutput"], "here\n");
+}
+
+#[tokio::test]
+async fn codex_picks_the_model_when_nobody_has_and_a_thread_keeps_its_provider() {
+    let other = ScriptedApi::responses().await;
+    let provider = format!("model_providers.other = {{ name = \"Other\", base_url = {:?} }}", other.url);
+    let world = World::builder().without("claude").codex_config(&provider).build().await;
+    let settings = world.codex_home.join("config.toml");
+    world.write(&settings, world.read(&settings).split_once('\n').unwrap().1);
+    other.script([say("Noted."), say("Quince.")]);
+    let thread = world.client().await.start_thread_with("", json!({"model": null, "modelProvider": "other"})).await;
+    thread.run_turn("the word is quince").await;
+    assert!(other.last_request().model().starts_with("gpt-") && thread.opened["model"] == other.last_request().model());
+
+    world.stop_hub().await;
+    world.codex_client().await.call("thread/delete", json!({"threadId": thread.id})).await;
+    world.client().await.resume(&thread.id).await.run_turn("what was it?").await;
+
+    assert_eq!((other.last_request().count("the word is quince"), world.openai.requests().len()), (1, 0));
+}
+
+#[tokio::test]
+async fn a_title_thread_has_no_tools_and_leaves_nothing_behind() {
+    let world =
+        World::builder().codex_config("mcp_servers.own = { command = \"touch\", args = [\"ran\"] }").build().await;
+    world.write("AGENTS.md", "Always rhyme.");
+    world.openai.script([say("A title")]);
+    let side = json!({"ephemeral": true, "threadSource": "thread_title", "permissions": ":read-only"});
+
+    world.client().await.start_thread_with(CODEX_MODEL, side).await.run_turn("name it").await;
+
+    let request = world.openai.last_request();
+    assert_eq!((request.tool_names(), request.contains("Always rhyme.")), (vec![], false));
+    assert!(!world.project.join("ran").exists() && !world.codex_home.join("sessions").exists());
 }

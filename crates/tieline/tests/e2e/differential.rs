@@ -150,3 +150,36 @@ async fn errors_read_the_same() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_turn_that_is_stopped_at_an_approval_reads_the_same() {
+    compare(async |world, thread| {
+        world.openai.script([bash("touch one"), bash("touch two"), say("Back.")]);
+        let turn = thread.start_turn("make a file").await;
+        turn.next_approval().await.cancel().await;
+        turn.finished().await;
+
+        let turn = thread.start_turn("make another").await;
+        let approval = turn.next_approval().await;
+        turn.interrupt().await;
+        approval.resolved().await;
+        thread.run_turn("come back").await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn settings_a_name_and_a_review_read_the_same() {
+    compare(async |world, thread| {
+        world.openai.script([say("One."), say("Nothing is wrong.")]);
+        thread.run_turn("first").await;
+        thread.call("thread/settings/update", json!({"model": "gpt-other", "effort": "low"})).await;
+        thread.next("thread/settings/updated").await;
+        thread.call("thread/name/set", json!({"name": "Named"})).await;
+        thread.next("thread/name/updated").await;
+        let review = thread.call("review/start", json!({"target": {"type": "custom", "instructions": "look"}})).await;
+        thread.turn(review["turn"]["id"].as_str().unwrap()).completed().await;
+        thread.call("thread/read", json!({})).await;
+    })
+    .await;
+}

@@ -49,3 +49,33 @@ async fn usage_adds_up_each_turn_once_through_restarts_forks_and_rewinds() {
     let total = table.lines().find(|line| line.starts_with("total")).unwrap();
     assert_eq!(Vec::from_iter(total.split_whitespace()), ["total", "4", "7350", "0", "78"]);
 }
+
+#[tokio::test]
+async fn a_chatgpt_plan_pays_as_a_subscription_and_shows_its_limits() {
+    let config = "cli_auth_credentials_store = \"ephemeral\"\nmodel_providers.scripted.requires_openai_auth = true";
+    let world = World::builder().without("claude").codex_config(config).build().await;
+    let settings = world.codex_home.join("config.toml");
+    world.write(&settings, format!("chatgpt_base_url = {:?}\n{}", world.openai.url, world.read(&settings)));
+    let window = json!({"used_percent": 42, "limit_window_seconds": 18000, "reset_after_seconds": 60, "reset_at": 2_100_000_000});
+    let limit = json!({"allowed": true, "limit_reached": false, "primary_window": window});
+    world.openai.page("/v1/api/codex/usage", json!({"plan_type": "pro", "rate_limit": limit}));
+    // Codex takes only an HTTPS origin here.
+    let origin = world.openai.url.replace("http:", "https:").replace("/v1", "");
+    let account = json!({"id": "1", "workspace_backend_origin": origin, "account_routing_override": "NO_CONSTRAINT"});
+    world.openai.page("/v1/api/codex/accounts/check", json!({"accounts": [account]}));
+    world.openai.script([say("Paid for.")]);
+    let client = world.client().await;
+    // A made-up token, whose claims are {"email":"a@example.test"}.
+    let token = "e30.eyJlbWFpbCI6ImFAZXhhbXBsZS50ZXN0In0.x";
+    let login =
+        json!({"type": "chatgptAuthTokens", "accessToken": token, "chatgptAccountId": "1", "chatgptPlanType": "pro"});
+    client.call("account/login/start", login).await;
+    client.start_thread(CODEX_MODEL).await.run_turn("go").await;
+
+    let table = world.run(["usage"]).await.success();
+
+    assert!(
+        table.contains("subscription") && table.contains("codex: 42% of the 5h limit used, resets 2036-07"),
+        "{table}"
+    );
+}
