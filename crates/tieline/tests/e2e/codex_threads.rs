@@ -139,13 +139,25 @@ async fn a_subagent_is_a_thread_that_asks_its_parents_client_and_outlasts_its_tu
 
 #[tokio::test]
 async fn reviews_compaction_and_shell_commands_are_codexs_own_turns() {
-    let world = World::new().await;
-    world.openai.script([say("Noted."), say("Nothing is wrong."), say("A summary."), say("Fine.")]);
+    let (world, never) = (World::new().await, Gate::new());
+    world.openai.script([
+        say("Noted."),
+        say("Endless").held(&never),
+        say("Nothing is wrong."),
+        say("A summary."),
+        say("Fine."),
+    ]);
     let thread = world.client().await.start_thread(CODEX_MODEL).await;
     thread.run_turn("the word is quince").await;
     thread.next_turn().await;
 
-    let review = thread.call("review/start", json!({"target": {"type": "custom", "instructions": "look"}})).await;
+    let target = json!({"target": {"type": "custom", "instructions": "look"}});
+    thread.call("review/start", target.clone()).await;
+    let stopped = thread.next_turn().await;
+    never.reached().await;
+    stopped.interrupt().await;
+    assert_eq!(stopped.finished().await.status, Status::Interrupted);
+    let review = thread.call("review/start", target).await;
     let outcome = thread.turn(review["turn"]["id"].as_str().unwrap()).completed().await;
     assert!(outcome.item("exitedReviewMode")["review"].as_str().unwrap().contains("Nothing is wrong."));
     thread.next_turn().await;
@@ -159,7 +171,7 @@ async fn reviews_compaction_and_shell_commands_are_codexs_own_turns() {
     thread.run_turn("go on").await;
     let request = world.openai.last_request();
     assert_eq!(["A summary.", "42nd", "Noted.", "<past-"].map(|text| request.count(text)), [1, 1, 0, 0]);
-    assert_eq!(thread.history().await.len(), 5);
+    assert_eq!(thread.history().await.len(), 6);
 }
 
 #[tokio::test]

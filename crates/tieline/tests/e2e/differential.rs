@@ -169,16 +169,14 @@ async fn a_turn_that_is_stopped_at_an_approval_reads_the_same() {
 }
 
 #[tokio::test]
-async fn settings_a_name_and_a_review_read_the_same() {
+async fn settings_and_a_name_read_the_same() {
     compare(async |world, thread| {
-        world.openai.script([say("One."), say("Nothing is wrong.")]);
+        world.openai.script([say("One.")]);
         thread.run_turn("first").await;
         thread.call("thread/settings/update", json!({"model": "gpt-other", "effort": "low"})).await;
         thread.next("thread/settings/updated").await;
         thread.call("thread/name/set", json!({"name": "Named"})).await;
         thread.next("thread/name/updated").await;
-        let review = thread.call("review/start", json!({"target": {"type": "custom", "instructions": "look"}})).await;
-        thread.turn(review["turn"]["id"].as_str().unwrap()).completed().await;
         thread.call("thread/read", json!({})).await;
     })
     .await;

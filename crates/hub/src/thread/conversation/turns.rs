@@ -149,7 +149,9 @@ impl Conversation {
     /// Closes the turn's open items and requests, and leaves the turn running.
     pub fn close_open_work(&mut self, ender: Ender) {
         self.announce_turn();
-        self.withdraw_asks();
+        if ender == Ender::Other {
+            self.withdraw_asks();
+        }
         let Some(active) = &mut self.active else { return };
         let (turn, open) = (active.turn.id.clone(), std::mem::take(&mut active.open));
         for item in open.into_iter().map(OpenItem::abandoned) {
@@ -195,6 +197,8 @@ impl Conversation {
             self.notify("error", field("turnId", &turn.id).with("error", error).with("willRetry", false));
         }
         self.notify("turn/completed", field("turn", &turn));
+        // Codex withdraws its requests only now.
+        self.withdraw_asks();
         (turn.items, turn.items_view) = (Vec::new(), ItemsView::NotLoaded);
         self.outcomes.push(Outcome { turn: turn.clone(), purpose, used_tools });
         self.touch();
