@@ -127,14 +127,14 @@ async fn claude_needs_no_codex_settings_and_no_login() {
 #[tokio::test]
 async fn the_model_menu_switches_vendor_and_keeps_claude_out_of_codexs_settings() {
     let world = world().await;
-    world.openai.script([say("Codex answers.")]);
+    world.openai.script([say("Codex answers."), say("Codex is back.")]);
     world.anthropic.script([say("Claude answers.")]);
     let terminal = open(&world, &["-m", CODEX_MODEL]).await;
     terminal.submit("the word is quince").await;
     turn_ends_with(&terminal, "Codex answers.").await;
 
     terminal.submit("/model").await;
-    choose(&terminal, "sonnet").await;
+    choose(&terminal, "claude sonnet").await;
     choose(&terminal, "high").await;
     terminal.wait_for_text("Model changed").await;
     terminal.submit("who is there?").await;
@@ -145,6 +145,15 @@ async fn the_model_menu_switches_vendor_and_keeps_claude_out_of_codexs_settings(
         async || world.read(world.tieline_home.join("config.toml")).lines().any(|line| line == r#"model = "sonnet""#);
     eventually("the choice to be saved", saved).await;
     assert!(!world.read(world.codex_home.join("config.toml")).contains("sonnet"));
+
+    terminal.submit("/model").await;
+    choose(&terminal, "gpt-").await;
+    choose(&terminal, "low").await;
+    terminal.wait_for_text("Model changed to gpt-").await;
+    terminal.submit("and now?").await;
+    turn_ends_with(&terminal, "Codex is back.").await;
+    let request = world.openai.request_with("and now?").await;
+    assert_eq!(["the word is quince", "Claude answers."].map(|text| request.count(text)), [1, 1]);
 }
 
 #[tokio::test]
@@ -285,4 +294,22 @@ async fn signals_are_the_uis_to_handle() {
 async fn a_missing_codex_is_named_with_its_remedy() {
     let error = World::builder().without("codex").build().await.run(["tui"]).await.failure();
     assert!(error.contains("hint: install it with `npm install -g @openai/codex`"), "{error}");
+}
+
+#[tokio::test]
+async fn a_thread_that_plain_codex_holds_says_so_and_takes_turns_once_released() {
+    let world = world().await;
+    world.openai.script([say("From plain Codex."), say("Free at last.")]);
+    let native = world.codex_client().await.start_thread(CODEX_MODEL).await;
+    native.run_turn("first").await;
+
+    let terminal = Terminal::open(&world.tieline(["tui", "resume", &native.id]));
+    terminal.wait_for_text("From plain Codex.").await;
+    terminal.wait_for_text("read-only").await;
+    eprintln!("{}", terminal.screen());
+    native.client.close().await;
+    native.client.exit_status().await;
+
+    terminal.submit("second").await;
+    turn_ends_with(&terminal, "Free at last.").await;
 }

@@ -44,7 +44,7 @@ async fn usage_adds_up_each_turn_once_through_restarts_forks_and_rewinds() {
     ]);
     assert_eq!(rows(&world, &["--since", "1h"]).await, by_model);
     assert_eq!(rows(&world, &["--by", "project"]).await[0], json!([world.outside, "endpoint", 1, 4000, 40]));
-    assert_eq!(rows(&world, &["--since", "2100-01-01"]).await, json!([]));
+    assert_eq!(rows(&world, &["--since", "0s"]).await, json!([]));
     let table = world.run(["usage", "--by", "day"]).await.success();
     let total = table.lines().find(|line| line.starts_with("total")).unwrap();
     assert_eq!(Vec::from_iter(total.split_whitespace()), ["total", "4", "7350", "0", "78"]);

@@ -14,7 +14,8 @@ struct Scene {
 
 impl Scene {
     async fn new() -> Self {
-        let world = World::new().await;
+        // A window of a million tokens would take too long to fill ten times.
+        let world = World::builder().env("CLAUDE_CODE_DISABLE_1M_CONTEXT", "1").build().await;
         Self { local: endpoint(&world, "", r#"models = ["qwen"]"#).await, world }
     }
 
@@ -125,24 +126,27 @@ async fn a_fork_on_either_side_of_a_switch_goes_its_own_way() {
 
 #[tokio::test]
 async fn a_thread_ten_times_the_window_is_cut_to_fit_and_the_rest_can_be_read() {
-    const WINDOW_TOKENS: usize = 200_000;
-    const TURNS: usize = 100;
+    // Four bytes make a token.
+    const THREAD_BYTES: usize = 10_400_000;
+    const TURNS: usize = 80;
     let scene = Scene::new().await;
     let thread = scene.start(LOCAL).await;
-    let filler = "lorem ipsum ".repeat(10 * WINDOW_TOKENS * 4 / TURNS / 12 + 1);
+    let filler = "lorem ipsum ".repeat(THREAD_BYTES / TURNS / 12 + 1);
     for number in 1..=TURNS {
         scene.local.script([say(format!("(heard {number}) {filler}"))]);
         thread.run_turn(&format!("(told {number})")).await;
     }
 
     let mut latest = TURNS.to_string();
-    for (model, fact, window) in [(CODEX_MODEL, "A", WINDOW_TOKENS), (CLAUDE, "B", WINDOW_TOKENS), (LOCAL, "C", 32_000)]
-    {
+    for (model, fact) in [(CODEX_MODEL, "A"), (CLAUDE, "B"), (LOCAL, "C")] {
         let (_, request) = scene.tell(&thread, model, fact).await;
+        let usage = thread.client.seen("thread/tokenUsage/updated").pop().unwrap();
+        let window_bytes = usage["tokenUsage"]["modelContextWindow"].as_u64().unwrap() as usize * 4;
+        assert!(window_bytes * 10 <= THREAD_BYTES && request.conversation().len() < window_bytes / 2, "for {model}");
         let mut facts = facts_in(&request);
         assert_eq!(facts[0], "told 1");
         assert!(facts.ends_with(&[format!("told {latest}"), format!("heard {latest}"), format!("told {fact}")]));
-        assert!(request.conversation().len() < window * 3 && !facts.contains(&"heard 2".to_owned()));
+        assert!(!facts.contains(&"heard 40".to_owned()));
         let count = facts.len();
         facts.sort();
         facts.dedup();
@@ -217,6 +221,34 @@ async fn a_thread_whose_codex_session_is_gone_goes_on_and_says_so() {
 
     assert!(thread.next("warning").await["message"].as_str().unwrap().contains("session is gone"));
     scene.tell_after(&scene.restart(&thread).await, CODEX_MODEL, "AB", "C").await;
+}
+
+#[tokio::test]
+async fn a_thread_whose_claude_session_was_pruned_goes_on_and_says_so() {
+    let scene = Scene::new().await;
+    let thread = scene.start(CLAUDE).await;
+    scene.tell_after(&thread, CLAUDE, "", "A").await;
+    scene.tell_after(&thread, LOCAL, "A", "B").await;
+    scene.world.stop_hub().await;
+    std::fs::remove_dir_all(scene.world.claude_home.join("projects")).unwrap();
+
+    let thread = scene.world.client().await.resume(&thread.id).await;
+    scene.tell_after(&thread, CLAUDE, "AB", "C").await;
+
+    assert!(thread.next("warning").await["message"].as_str().unwrap().contains("session is gone"));
+}
+
+#[tokio::test]
+async fn a_fork_that_codex_names_can_read_its_own_history() {
+    let scene = Scene::new().await;
+    let thread = scene.start(LOCAL).await;
+    scene.tell_after(&thread, LOCAL, "", "A").await;
+    let fork = thread.fork(json!({"model": CODEX_MODEL})).await;
+    scene.world.openai.script([mcp_tool("tieline", "read", json!({})), say("Read.")]);
+
+    fork.run_turn("read it").await;
+
+    assert!(scene.world.openai.last_request().tool_results()[0].contains("(heard A)"));
 }
 
 #[tokio::test]
