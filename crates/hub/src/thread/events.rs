@@ -97,7 +97,6 @@ impl LiveThread {
         let Some(link) = &mut self.link else { return };
         let conversation = &mut self.conversation;
         if let Some(reason) = ready.read_only {
-            conversation.record.thread.can_accept_direct_input = Some(false);
             self.locked = Some(reason.clone());
             conversation.notify("warning", super::field("message", &reason));
             self.refuse_calls(&Error::invalid(&reason));

@@ -67,7 +67,12 @@ impl LiveThread {
         if !self.is_working() {
             self.prepare_agent(request).await?;
         }
-        let thread = self.thread_with_turns(!exclude_turns).await?;
+        if self.locked.is_some() && request.client.is_codex_ui() {
+            // These words have them open a read-only view of their own, which can try again.
+            return Err(Error::invalid(format_args!("thread {} already has an active writer", self.id())));
+        }
+        let mut thread = self.thread_with_turns(!exclude_turns).await?;
+        thread.can_accept_direct_input = self.locked.as_ref().map(|_| false).or(thread.can_accept_direct_input);
         let (page, cursors) = self
             .query(move |reader, id| Ok((page.map(|page| reader.turns(&page)).transpose()?, end_cursors(reader, id)?)))
             .await?;

@@ -305,11 +305,13 @@ async fn a_thread_that_plain_codex_holds_says_so_and_takes_turns_once_released()
 
     let terminal = Terminal::open(&world.tieline(["tui", "resume", &native.id]));
     terminal.wait_for_text("From plain Codex.").await;
-    terminal.wait_for_text("read-only").await;
-    eprintln!("{}", terminal.screen());
+    terminal.wait_for_text("open in another app").await;
     native.client.close().await;
     native.client.exit_status().await;
 
+    terminal.type_text("r").await;
+    terminal.wait_until("a prompt", |screen| !screen.contains("open in another app")).await;
+    ready(&terminal).await;
     terminal.submit("second").await;
     turn_ends_with(&terminal, "Free at last.").await;
 }

@@ -138,7 +138,7 @@ async fn a_thread_ten_times_the_window_is_cut_to_fit_and_the_rest_can_be_read() 
     }
 
     let mut latest = TURNS.to_string();
-    for (model, fact) in [(CODEX_MODEL, "A"), (CLAUDE, "B"), (LOCAL, "C")] {
+    for (model, fact, left_out) in [(CODEX_MODEL, "A", Some(2)), (CLAUDE, "B", Some(3)), (LOCAL, "C", None)] {
         let (_, request) = scene.tell(&thread, model, fact).await;
         let usage = thread.client.seen("thread/tokenUsage/updated").pop().unwrap();
         let window_bytes = usage["tokenUsage"]["modelContextWindow"].as_u64().unwrap() as usize * 4;
@@ -153,11 +153,13 @@ async fn a_thread_ten_times_the_window_is_cut_to_fit_and_the_rest_can_be_read() 
         assert_eq!(facts.len(), count, "{model} got a fact twice");
         latest = fact.to_owned();
 
-        if model != LOCAL {
+        if let Some(number) = left_out {
             assert_eq!(request.count("`read` tool"), 1);
-            scene.api(model).script([mcp_tool("tieline", "read", json!({"turn": 2})), say(format!("(heard {fact}2)"))]);
+            scene
+                .api(model)
+                .script([mcp_tool("tieline", "read", json!({"turn": number})), say(format!("(heard {fact}2)"))]);
             thread.run_turn(&format!("(told {fact}2)")).await;
-            assert!(scene.api(model).last_request().tool_results()[0].contains("(heard 2)"));
+            assert!(scene.api(model).last_request().tool_results()[0].contains(&format!("(heard {number})")));
             latest = format!("{fact}3");
             scene.tell(&thread, model, &latest).await;
         }
