@@ -39,6 +39,10 @@ impl Fields {
         serde_json::from_str(self.0.remove(name)?.get()).ok()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.0.remove(name);
     }

@@ -4,6 +4,7 @@
 //! then has [`translate`] turn those lines into events.
 
 mod account;
+mod messages;
 mod names;
 mod opening;
 mod pool;

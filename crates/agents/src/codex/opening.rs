@@ -11,8 +11,8 @@ use tokio::sync::oneshot;
 
 use super::{
     Provider, account,
+    messages::{Inbox, Recipient},
     names::Names,
-    router::{Inbox, Recipient},
     server::{Server, gone, read_answer},
     session::Link,
     thread_config::{self, UserConfig},
@@ -78,6 +78,8 @@ impl<'a> Opening<'a> {
             params.remove("modelProvider");
             params = with_sandbox(params, settings).with("approvalPolicy", settings.policy.approval);
             params.set("approvalsReviewer", settings.policy.reviewer);
+            // The thread may have left the tier that it began with, which can cost more.
+            settings.rest.get("serviceTier").into_iter().for_each(|tier| params.set("serviceTier", tier));
         }
         if let Some(provider) = provider {
             endpoint::token(&provider.name, &provider.endpoint, &open.context.environment)?;

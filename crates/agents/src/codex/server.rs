@@ -13,7 +13,8 @@ use tokio::{
 
 use super::{
     Broadcast, Codex,
-    router::{Order, Recipient, Router},
+    messages::{Order, Recipient},
+    router::Router,
 };
 use crate::{Child, Context, LineReader, LineWriter};
 

@@ -7,9 +7,9 @@ use tieline_protocol::{Error, Json, SessionId, TurnError};
 
 use super::{
     Provider,
+    messages::{Inbox, Incoming, Order, Recipient},
     opening::{self, Opened},
     pool::Pool,
-    router::{Inbox, Incoming, Order, Recipient},
     server::Server,
     translate::Translator,
 };

@@ -81,7 +81,7 @@ impl LiveThread {
             return;
         }
         if method == "thread/readState/changed" {
-            params.get("readState").into_iter().for_each(|state| self.conversation.set_read_state(state));
+            params.get("readState").into_iter().for_each(|state| self.conversation.take_agents_read_state(state));
         } else if method.starts_with("account/") {
             self.conversation.effects.outputs.push(Output::Notification {
                 audience: Audience::Followers,

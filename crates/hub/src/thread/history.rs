@@ -96,6 +96,7 @@ impl LiveThread {
         {
             self.close_link();
         }
+        self.resume_params = super::settings::unread_fields(&params);
         self.rejoin_agent().await?;
         if self.change_settings(&mut params)?.is_some() {
             let change = self.conversation.settings().as_change().with("threadId", self.id());

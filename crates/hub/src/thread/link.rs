@@ -154,7 +154,8 @@ impl LiveThread {
         let agent = self.agent()?;
         self.fill_from_agent().await?;
         let before = self.conversation.active.as_ref().map_or(i64::MAX, |active| active.position);
-        self.open_link(agent, Some(self.id()), (self.id(), before), self.params.clone()).await
+        let params = std::mem::take(&mut self.resume_params).merged(self.params.clone());
+        self.open_link(agent, Some(self.id()), (self.id(), before), params).await
     }
 
     /// The session starts from the marks that `past`, a thread, has before a position.

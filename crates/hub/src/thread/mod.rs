@@ -80,6 +80,8 @@ pub struct LiveThread {
     context: Arc<Context>,
     /// The stored parameters, and those that may hold secrets and so are not stored.
     params: Fields,
+    /// What else the latest resume asked for, until a session is opened with it.
+    resume_params: Fields,
     link: Option<Link>,
     /// Why its agent could not have the session, the last time that it tried.
     locked: Option<String>,
@@ -143,6 +145,7 @@ impl LiveThread {
             followers: Vec::new(),
             starter: None,
             context,
+            resume_params: Fields::default(),
             link: None,
             locked: None,
             closing: None,

@@ -35,6 +35,28 @@ pub fn apply(settings: &mut Settings, mut base: ClientSettings, params: &Fields,
     Ok(())
 }
 
+/// The fields of a request that only a native agent can read.
+pub fn unread_fields(params: &Fields) -> Fields {
+    const READ: &[&str] = &[
+        "threadId",
+        "cwd",
+        "model",
+        "effort",
+        "summary",
+        "approvalPolicy",
+        "approvalsReviewer",
+        "sandbox",
+        "sandboxPolicy",
+        "permissions",
+        "collaborationMode",
+        "modelProvider",
+        "excludeTurns",
+    ];
+    let mut rest = params.clone();
+    rest.retain(|name, _| !READ.contains(&name));
+    rest
+}
+
 /// Fits settings that were made for another agent to `agent`.
 pub fn fit(settings: &mut Settings, agent: &Arc<dyn Agent>) {
     settings.model_provider.clone_from(&agent.capabilities().provider);
@@ -115,7 +137,12 @@ impl LiveThread {
     pub(super) fn update_settings(&mut self, request: &Request) -> Result<Answer> {
         let mut params = request.fields();
         let earlier = self.change_settings(&mut params)?;
-        if self.has_native_link() {
+        let needs_link = || {
+            self.link.is_none()
+                && !unread_fields(&params).is_empty()
+                && self.agent().is_ok_and(|agent| agent.capabilities().native)
+        };
+        if self.has_native_link() || needs_link() {
             self.enqueue_call(&request.method, params, Call { earlier, ..Call::default() });
             return Ok(Answer::FromAgent);
         }

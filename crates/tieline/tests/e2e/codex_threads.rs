@@ -1,8 +1,8 @@
 //! Codex behind tieline: one shared process, through which all that Codex does passes.
 
 use testkit::{
-    CODEX_MODEL, Gate, ScriptedApi, Status, Value, World, bash, eventually, json, mcp_tool, namespaced_tool, pinned,
-    say, think, tool,
+    CODEX_MODEL, Gate, ScriptedApi, Status, Value, World, bash, eventually, hold, json, mcp_tool, namespaced_tool,
+    pinned, say, think, tool,
 };
 
 fn unconfined() -> Value {
@@ -299,4 +299,48 @@ async fn a_title_thread_has_no_tools_and_leaves_nothing_behind() {
     let request = world.openai.last_request();
     assert_eq!((request.tool_names(), request.contains("Always rhyme.")), (vec![], false));
     assert!(!world.project.join("ran").exists() && !world.codex_home.join("sessions").exists());
+}
+
+#[tokio::test]
+async fn a_thread_outlives_a_crash_of_the_hub_and_keeps_its_settings() {
+    let (world, never) = (World::new().await, Gate::new());
+    world.openai.script([say("Noted."), bash("echo $((6 * 7))nd"), hold(&never).and(say("Unsent.")), say("Back.")]);
+    let mut params = unconfined();
+    params["serviceTier"] = "flex".into();
+    let thread = world.client().await.start_thread_with(CODEX_MODEL, params).await;
+    thread.run_turn("the word is quince").await;
+    thread.call("thread/settings/update", json!({"serviceTier": null, "effort": "low"})).await;
+    let settings = thread.next("thread/settings/updated").await["threadSettings"].take();
+    let turn = thread.start_turn("count").await;
+    turn.item_completed("commandExecution").await;
+    never.reached().await;
+
+    let codex = servers(&world)[0];
+    world.kill_hub().await;
+    world.gone(codex).await;
+
+    let resumed = world.client().await.resume(&thread.id).await;
+    assert_ne!(thread.opened["serviceTier"], settings["serviceTier"]);
+    assert_eq!(
+        (&resumed.opened["serviceTier"], &resumed.opened["reasoningEffort"]),
+        (&settings["serviceTier"], &json!("low"))
+    );
+    assert_eq!(resumed.history().await[1].status, Status::Interrupted);
+    resumed.run_turn("go on").await;
+    assert_eq!(["the word is quince", "6 * 7", "42nd"].map(|text| world.openai.last_request().count(text)), [1; 3]);
+}
+
+#[tokio::test]
+async fn the_first_unread_turn_is_the_one_after_those_that_were_read() {
+    let world = World::new().await;
+    world.openai.always("", say("Fine."));
+    let thread = world.client().await.start_thread(CODEX_MODEL).await;
+    thread.run_turn("one").await;
+    let revision = thread.next("thread/readState/changed").await["readState"]["revision"].take();
+    thread.call("thread/readState/update", json!({"expectedRevision": revision, "operation": {"type": "read"}})).await;
+
+    let second = thread.run_turn("two").await;
+    thread.run_turn("three").await;
+
+    assert_eq!(thread.call("thread/read", json!({})).await["readState"]["firstUnread"]["turnId"], second.id);
 }

@@ -12,7 +12,9 @@ use std::collections::BTreeMap;
 pub use effects::{Audience, Effects, Output};
 use serde::Serialize;
 use tieline_agents::{CallId, Prompt};
-use tieline_protocol::{Fields, Item, ReadState, Settings, ThreadId, ThreadStatus, TokenUsage, Tokens, TurnId};
+use tieline_protocol::{
+    Fields, Item, ReadState, Settings, ThreadId, ThreadStatus, TokenUsage, Tokens, TurnId, UnreadPosition,
+};
 use tieline_store::{Record, Write};
 pub use turns::{ActiveTurn, Ender, Outcome, Purpose};
 
@@ -130,6 +132,15 @@ impl Conversation {
         self.notify_to(self.onlookers(), "thread/readState/changed", field("readState", &read_state));
         self.record.read_state = read_state;
         self.save();
+    }
+
+    /// A native agent does not hear what clients have read, so the place of its first unread turn is ours to say.
+    pub fn take_agents_read_state(&mut self, mut state: ReadState) {
+        let running = self.active.as_ref().map(|active| UnreadPosition::Turn { turn_id: active.turn.id.clone() });
+        if state.first_unread.is_some() {
+            state.first_unread = self.record.read_state.first_unread.clone().or(running).or(state.first_unread);
+        }
+        self.set_read_state(state);
     }
 
     /// Counts what a request cost. With no `total` from the agent, the thread's own goes up by `spent`.
