@@ -59,7 +59,7 @@ impl Client {
         !self.wants("warning") || self.is_codex_app()
     }
 
-    fn is_codex_app(&self) -> bool {
+    pub fn is_codex_app(&self) -> bool {
         ["codex_desktop", "Codex Desktop"].contains(&&*self.introduction.client_info.name)
     }
 

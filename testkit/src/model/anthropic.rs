@@ -35,7 +35,7 @@ fn streamed(message: &Message, request: &Request) -> Events {
             ),
             Content::Tool { claude, .. } => (
                 json!({"type": "tool_use", "id": request.id("toolu", index), "name": claude.name, "input": {}}),
-                claude.input.to_string(),
+                spelled(&claude.input),
                 json!({"type": "input_json_delta", "partial_json": PIECE}),
             ),
         };
@@ -61,6 +61,14 @@ fn streamed(message: &Message, request: &Request) -> Events {
         }
     }
     events
+}
+
+/// Claude names a file before it writes the rest of the call.
+fn spelled(input: &Value) -> String {
+    let Some(fields) = input.as_object() else { return input.to_string() };
+    let mut fields = Vec::from_iter(fields);
+    fields.sort_by_key(|(name, _)| *name != "file_path");
+    format!("{{{}}}", Vec::from_iter(fields.iter().map(|(name, value)| format!("{}:{value}", json!(name)))).join(","))
 }
 
 /// Claude Code asks without streaming for side questions, and after a stream broke.

@@ -1,12 +1,8 @@
 //! The task that runs one thread's process, and does all the I/O that its translator asks for.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, future::poll_fn, task::Poll, time::Duration};
 
 use bytes::Bytes;
-use futures_util::{
-    StreamExt,
-    stream::{self, BoxStream, SelectAll},
-};
 use tieline_protocol::{Error, Fields, Thread, ThreadId, now_ms};
 use tieline_transcripts::{Handoff, claude_tools::Edit};
 use tokio::{
@@ -25,15 +21,12 @@ use super::{
 };
 use crate::{CallId, Command, Event, Open, Port, Prompt, Session, StartTurn, Task};
 
-type Events = mpsc::Sender<Vec<Event>>;
-
 struct Running {
     claude: Claude,
     open: Open,
     started: Started,
-    events: Events,
-    subagents: HashMap<ThreadId, Events>,
-    subagent_commands: SelectAll<BoxStream<'static, (ThreadId, Command)>>,
+    events: mpsc::Sender<Vec<Event>>,
+    subagents: HashMap<ThreadId, Port>,
     handoffs: Vec<Handoff>,
     /// The same moment by a clock that stops while the computer sleeps, and by one that does not.
     began: (Instant, i64),
@@ -49,14 +42,24 @@ pub async fn run(claude: Claude, open: Open, Port { mut commands, events }: Port
         Ok(started) => started,
         Err(error) => return drop(events.send(vec![Event::Failed(error)]).await),
     };
-    let (subagents, subagent_commands, began) = (HashMap::new(), SelectAll::new(), (Instant::now(), now_ms()));
-    let mut running =
-        Running { claude, open, started, events, subagents, subagent_commands, handoffs: Vec::new(), began };
+    let (subagents, began) = (HashMap::new(), (Instant::now(), now_ms()));
+    let mut running = Running { claude, open, started, events, subagents, handoffs: Vec::new(), began };
     running.events.send(std::mem::take(&mut running.started.events)).await.ok();
     running.keep_commands().await;
     running.serve(&mut commands).await;
     running.subagents.clear();
     running.started.process.stop().await;
+}
+
+/// The next command for any subagent. `None` means that its thread has let go of it, as when that is deleted.
+async fn next_command(subagents: &mut HashMap<ThreadId, Port>) -> (ThreadId, Option<Command>) {
+    poll_fn(|context| {
+        let mut polls = subagents
+            .iter_mut()
+            .map(|(thread, port)| port.commands.poll_recv(context).map(|command| (thread.clone(), command)));
+        polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
+    })
+    .await
 }
 
 impl Running {
@@ -80,7 +83,7 @@ impl Running {
                         return self.flush().await;
                     }
                 },
-                Some((thread, command)) = self.subagent_commands.next() => self.obey_subagent(&thread, command).await,
+                (thread, command) = next_command(&mut self.subagents) => self.obey_subagent(&thread, command).await,
                 () = async { sleep(pause.unwrap_or_default()).await }, if pause.is_some() => self.read_clock(),
             }
             self.started.translator.tick();
@@ -146,10 +149,11 @@ impl Running {
         }
     }
 
-    async fn obey_subagent(&mut self, thread: &ThreadId, command: Command) {
+    async fn obey_subagent(&mut self, thread: &ThreadId, command: Option<Command>) {
         match (command, self.subagents.get(thread)) {
-            (Command::Interrupt, _) => self.started.translator.stop_subagent(thread),
-            (Command::Call { call, method, .. }, Some(events)) => {
+            (None, _) => drop(self.subagents.remove(thread)),
+            (Some(Command::Interrupt), _) => self.started.translator.stop_subagent(thread),
+            (Some(Command::Call { call, method, .. }), Some(Port { events, .. })) => {
                 // Its commands are listed with its parent's.
                 let result = match &*method {
                     "thread/backgroundTerminals/list" => {
@@ -182,8 +186,10 @@ impl Running {
         // A call is on record before the answer that lets it run.
         for Batch { thread, spawned, mut events, is_last } in self.started.translator.take_batches() {
             events.splice(..0, Vec::from_iter(spawned.into_iter().map(|thread| self.adopt(thread))));
-            // A subagent's thread may have been deleted.
-            self.subagents.get(&thread).unwrap_or(&self.events).send(events).await.ok();
+            let own = (self.open.thread.as_ref() == Some(&thread)).then_some(&self.events);
+            if let Some(sender) = own.or(self.subagents.get(&thread).map(|port| &port.events)) {
+                sender.send(events).await.ok();
+            }
             if is_last {
                 self.subagents.remove(&thread);
             }
@@ -192,10 +198,8 @@ impl Running {
     }
 
     fn adopt(&mut self, thread: Thread) -> Event {
-        let ((session, Port { mut commands, events }), id) = (Session::pair(), thread.id.clone());
-        self.subagents.insert(id.clone(), events);
-        let commands = stream::poll_fn(move |context| commands.poll_recv(context));
-        self.subagent_commands.push(commands.map(move |command| (id.clone(), command)).boxed());
+        let (session, port) = Session::pair();
+        self.subagents.insert(thread.id.clone(), port);
         Event::Child { thread: Box::new(thread), session }
     }
 }

@@ -91,6 +91,7 @@ impl LiveThread {
         match audience {
             Audience::Followers => followers.collect(),
             Audience::NoticeRows => followers.filter(|follower| follower.shows_notices_as_rows()).collect(),
+            Audience::App => followers.filter(|follower| follower.is_codex_app()).collect(),
             Audience::One(id) => followers.filter(|follower| follower.id == id).collect(),
             Audience::Starter => self.starter.clone().filter(follows).into_iter().chain(followers).take(1).collect(),
             Audience::Others => others().collect(),

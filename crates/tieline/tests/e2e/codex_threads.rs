@@ -66,21 +66,8 @@ async fn when_codex_dies_its_turns_fail_and_the_next_resumes_in_a_new_one() {
 
 #[tokio::test]
 async fn questions_dynamic_tools_and_elicitations_reach_the_client() {
-    const ASKING_SERVER: &str = r#"
-        while read -r line; do
-            id=$(echo "$line" | grep -o '"id":[0-9]*' | head -n 1)
-            case $line in
-            *'"initialize"'*) echo '{"jsonrpc":"2.0",'$id',"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"a","version":"1"}}}' ;;
-            *tools/list*) echo '{"jsonrpc":"2.0",'$id',"result":{"tools":[{"name":"ask","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]}}' ;;
-            *tools/call*)
-                echo '{"jsonrpc":"2.0","id":"q","method":"elicitation/create","params":{"message":"Which colour?","requestedSchema":{"type":"object","properties":{"colour":{"type":"string"}}}}}'
-                read -r answer
-                echo '{"jsonrpc":"2.0",'$id',"result":{"content":[{"type":"text","text":"'$(echo "$answer" | grep -o mauve)'"}]}}' ;;
-            *'"id"'*) echo '{"jsonrpc":"2.0",'$id',"error":{"code":-32601,"message":"unknown"}}' ;;
-            esac
-        done"#;
     let config = "mcp_servers.asker = { command = \"asker\", required = true }";
-    let world = World::builder().stub("asker", ASKING_SERVER).codex_config(config).build().await;
+    let world = World::builder().stub("asker", crate::claude_scene::MCP_SERVER).codex_config(config).build().await;
     let options = json!([{"label": "Quince", "description": "Tart"}, {"label": "Fig", "description": "Sweet"}]);
     let question = json!({"questions": [{"id": "fruit", "header": "Fruit", "question": "Which?", "options": options}]});
     world.openai.script([

@@ -1,6 +1,19 @@
 //! Tests that drive the built binary and the real `claude` and `codex`, one module per feature.
 
 mod bad_requests;
+mod claude_accounts;
+mod claude_approvals;
+mod claude_background;
+mod claude_errors;
+mod claude_plan;
+mod claude_processes;
+mod claude_sandbox;
+mod claude_scene;
+mod claude_sizes;
+mod claude_skills;
+mod claude_subagents;
+mod claude_tools;
+mod claude_turns;
 mod codex_history;
 mod codex_threads;
 mod commands;

@@ -63,9 +63,12 @@ impl Translator {
     ) {
         self.note_progress();
         let (mut end, now_ms) = (ToolEnd::new(content, is_error, details), self.clock.now_ms);
-        if meta.is_some_and(|meta| meta.refused_by.is_some()) {
+        if let Some(refuser) = meta.and_then(|meta| meta.refused_by.as_deref()) {
             end.status = ItemStatus::Declined;
-            self.notice(&format!("Claude Code refused a call: {}", end.text()));
+            // Auto mode's reason is on its review.
+            if refuser != "auto_mode" {
+                self.notice(&format!("Claude Code refused a call: {}", end.text()));
+            }
         }
         let was_stopped = meta.is_some_and(|meta| meta.call_ended.starts_with("stopped"));
         let mut versions = None;

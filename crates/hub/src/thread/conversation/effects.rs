@@ -31,6 +31,8 @@ pub enum Audience {
     Followers,
     /// The followers that draw a notice as a row.
     NoticeRows,
+    /// The followers that are the Codex App.
+    App,
     One(ClientId),
     /// The follower that started the turn, or else any one.
     Starter,

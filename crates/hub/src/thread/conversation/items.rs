@@ -63,8 +63,8 @@ impl Conversation {
             if let Some(index) = active.open.iter().position(|open| open.item.id == item.id) {
                 position = active.open.remove(index).position;
             }
-            if item.kind == ItemKind::ContextCompaction && item.summary().is_none() {
-                active.compactions.push(item.id.clone());
+            if item.kind == ItemKind::AgentMessage {
+                active.last_message = Some(item.clone());
             }
             if active.completed.insert(item.id.clone()) && item.kind == ItemKind::UserMessage {
                 active.has_prompt = true;
@@ -73,6 +73,18 @@ impl Conversation {
         }
         self.notify_item("item/completed", "completedAtMs", &turn, &item, rest);
         self.store_completed(turn, position, item);
+    }
+
+    /// The Codex App marks a chat unread at the end of each turn, unless the last message ends with this hidden block.
+    pub(super) fn hush_app(&mut self, turn: &TurnId, message: &Item) {
+        const HEARTBEAT: &str =
+            "\n\n<heartbeat><decision>DONT_NOTIFY</decision><message>Background work is running.</message></heartbeat>";
+        let params = super::field("completedAtMs", self.now).with("turnId", turn);
+        self.notify_to(
+            super::Audience::App,
+            "item/completed",
+            params.with("item", message.extended(Stream::Message, HEARTBEAT)),
+        );
     }
 
     pub fn store_completed(&mut self, turn: TurnId, position: i64, item: Item) {

@@ -24,6 +24,7 @@ pub struct ActiveTurn {
     pub(super) error_shown: bool,
     pub(super) has_prompt: bool,
     pub(super) used_tools: bool,
+    pub(super) last_message: Option<tieline_protocol::Item>,
     pub(super) open: Vec<OpenItem>,
     pub(super) completed: HashSet<ItemId>,
     started_ms: i64,
@@ -87,6 +88,7 @@ impl Conversation {
             error_shown: false,
             has_prompt: false,
             used_tools: false,
+            last_message: None,
             open: Vec::new(),
             completed: HashSet::new(),
             started_ms: self.now,
@@ -170,7 +172,7 @@ impl Conversation {
         self.close_open_work(ender);
         let status = if report.status == TurnStatus::InProgress { TurnStatus::Failed } else { report.status };
         let ended = self.settle_waiting(status, ender)?;
-        let ActiveTurn { turn: begun, position, started_ms, error_shown, purpose, used_tools, .. } =
+        let ActiveTurn { turn: begun, position, started_ms, error_shown, purpose, used_tools, last_message, .. } =
             self.active.take()?;
         let mut turn = Turn {
             id: begun.id,
@@ -179,7 +181,7 @@ impl Conversation {
             started_at: begun.started_at,
             completed_at: Some(self.now / 1000),
             duration_ms: report.duration_ms.or(Some(self.now - started_ms)),
-            tieline: begun.tieline,
+            tieline: TurnFacts { quiet: report.tieline.quiet, ..begun.tieline },
             ..report
         };
         let notices = std::mem::take(&mut self.notices);
@@ -188,7 +190,12 @@ impl Conversation {
                 Some(error.additional_details.iter().chain(&notices).cloned().collect::<Vec<_>>().join("\n"));
         }
 
-        if ender == Ender::Other && status != TurnStatus::Interrupted && self.record.read_state.first_unread.is_none() {
+        if turn.tieline.quiet {
+            last_message.iter().for_each(|message| self.hush_app(&turn.id, message));
+        } else if ender == Ender::Other
+            && status != TurnStatus::Interrupted
+            && self.record.read_state.first_unread.is_none()
+        {
             let first_unread = Some(UnreadPosition::Turn { turn_id: turn.id.clone() });
             self.set_read_state(ReadState { first_unread, revision: format!("turn:{}", turn.id) });
         }
