@@ -173,6 +173,7 @@ async fn a_background_terminal_keeps_its_thread_open_and_reports_after_the_turn(
     world.write("go", "");
 
     thread.client.next_where("item/completed", |params| params["item"]["type"] == "commandExecution").await;
+    assert_eq!(thread.next("item/commandExecution/outputDelta").await["delta"], "finished\n");
     let history = thread.history().await;
     assert_eq!(history[0].item("commandExecution")["aggregatedOutput"], "finished\n");
     assert_eq!(history[0].command_statuses(), [Status::Completed]);

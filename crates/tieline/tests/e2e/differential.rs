@@ -12,7 +12,7 @@ async fn compare(session: impl AsyncFn(&World, Thread)) {
         session(world, client.start_thread(CODEX_MODEL).await).await;
         // Its answer follows all that the session caused.
         client.call("configRequirements/read", json!({})).await;
-        transcript(world, &client.received()[1..])
+        transcript(world, client.received().split_off(1))
     };
     let (direct, through) = (World::new().await, World::new().await);
     let expected = play(&direct, direct.codex_client().await).await;
@@ -25,10 +25,13 @@ async fn compare(session: impl AsyncFn(&World, Thread)) {
 }
 
 /// The messages without what differs between any two runs, and with each run of deltas as one.
-fn transcript(world: &World, received: &[Value]) -> Vec<String> {
+fn transcript(world: &World, mut received: Vec<Value>) -> Vec<String> {
+    // Codex streams no output for a command that is quick enough. The item has all of it.
+    received.retain(|message| message["method"] != "item/commandExecution/outputDelta");
+    received.sort_by_cached_key(|message| lane(message).to_owned());
     let mut messages: Vec<Value> = Vec::new();
     let mut scrubber = Scrubber { root: world.root.display().to_string(), ids: HashMap::new() };
-    for mut message in received.iter().cloned() {
+    for mut message in received {
         scrubber.scrub("", &mut message);
         let text = |message: &Value| message["params"]["delta"].as_str().map(str::to_owned);
         let stream = |message: &Value| (message["method"].clone(), message["params"]["itemId"].clone());
@@ -38,6 +41,16 @@ fn transcript(world: &World, received: &[Value]) -> Vec<String> {
         }
     }
     messages.iter().map(Value::to_string).collect()
+}
+
+/// Codex sends from several tasks, so its order holds only among answers, among a turn's events, and within a method.
+fn lane(message: &Value) -> &str {
+    match message["method"].as_str().unwrap_or_default() {
+        method if method.starts_with("item/") || ["turn/started", "turn/completed", "error"].contains(&method) => {
+            "turn"
+        }
+        method => method,
+    }
 }
 
 struct Scrubber {
