@@ -99,7 +99,8 @@ impl Terminal {
     /// Enters a line in the Codex terminal UI. It is pasted, because there Enter after fast typing is a line break.
     pub async fn submit(&self, line: &str) {
         self.type_text(&format!("\x1b[200~{line}\x1b[201~")).await;
-        self.wait_for_text(line).await;
+        // The UI draws a shell command's `!` apart.
+        self.wait_for_text(line.trim_start_matches(['!', ' '])).await;
         self.press(Key::Enter).await;
     }
 

@@ -10,8 +10,9 @@ use std::{
 
 use tieline_agents::{Agent, Broadcast, Codex};
 use tieline_config::Program;
-use tieline_protocol::{Error, Fields, Json, RequestId, Sandbox, encode_request};
+use tieline_protocol::{Error, Fields, Json, RequestId, Sandbox, encode_request, to_json, whole_path};
 use tokio::sync::{mpsc, oneshot};
+use url::Url;
 
 use crate::{
     Result,
@@ -44,6 +45,8 @@ pub async fn call(hub: &Hub, client: &Client, method: &str, params: Fields) -> R
     if !has_codex(client) || method.starts_with("tieline/") {
         return Err(Error::unsupported(method));
     }
+    let is_about_this_machine =
+        method == "environment/info" && params.get::<String>("environmentId").is_some_and(|id| id == "local");
     let started = LASTING.iter().find(|(start, ..)| *start == method);
     let started = started.and_then(|&(_, field, _)| Some((field, params.get::<String>(field)?)));
     let earlier_owner =
@@ -59,14 +62,19 @@ pub async fn call(hub: &Hub, client: &Client, method: &str, params: Fields) -> R
             None => owners.remove(&name),
         };
     }
-    result
+    match result {
+        Ok(local) if is_about_this_machine => Ok(to_json(
+            &Fields::split(&local).with("cwd", Url::from_file_path(&client.context.cwd).ok().map(String::from)),
+        )),
+        result => result,
+    }
 }
 
 /// Names the client's folder wherever Codex would use its own, which the shared Codex does not have.
 fn in_folder(folder: &Path, method: &str, mut params: Fields) -> Fields {
     let cwd = params.get::<PathBuf>("cwd");
     if cwd.is_some() || method == "command/exec" {
-        params.set("cwd", folder.join(cwd.unwrap_or_default()).components().as_path());
+        params.set("cwd", whole_path(folder, cwd.unwrap_or_default()));
     }
     if method == "hooks/list" && params.get::<Vec<PathBuf>>("cwds").is_none_or(|cwds| cwds.is_empty()) {
         params.set("cwds", [folder]);

@@ -31,7 +31,7 @@ pub use lines::{Line, LineCodec, MAX_MESSAGE_BYTES};
 pub use model::{EffortOption, Model};
 pub use policy::{Approval, Policy, Reviewer, Sandbox, SandboxMode};
 pub use rpc::{Error, Message, RequestId, encode_notification, encode_request, encode_response, parse_params};
-pub use settings::{CollaborationMode, Mode, ModeSettings, PermissionProfile, Settings, SettingsChange};
+pub use settings::{CollaborationMode, Mode, ModeSettings, PermissionProfile, Settings, SettingsChange, whole_path};
 pub use text::{head_and_tail, one_line};
 pub use thread::{ActiveFlag, GitInfo, ReadState, Source, Thread, ThreadFacts, ThreadStatus, UnreadPosition};
 pub use turn::{AccountKind, ErrorKind, ItemsView, TokenUsage, Tokens, Turn, TurnError, TurnFacts, TurnStatus};

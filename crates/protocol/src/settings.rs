@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -75,11 +75,24 @@ impl SettingsChange {
     }
 }
 
+/// `path` taken from `base`, with no `.` or `..` left. As in Codex, links are not followed.
+pub fn whole_path(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let mut whole = PathBuf::new();
+    for part in base.join(path).components() {
+        if part == Component::ParentDir {
+            whole.pop();
+        } else {
+            whole.push(part);
+        }
+    }
+    whole
+}
+
 impl Settings {
     /// Applies `change`. A relative folder is taken from `base`.
     pub fn apply(&mut self, change: &SettingsChange, base: &Path) {
         if let Some(cwd) = &change.cwd {
-            self.cwd = base.join(cwd).components().collect();
+            self.cwd = whole_path(base, cwd);
         }
         if let Some(model) = change.model() {
             model.clone_into(&mut self.model);

@@ -15,6 +15,8 @@ use crate::{Result, hub::blocking, registry::lock};
 
 /// The kernel stamps files by a clock that lags this far at most.
 const FILE_CLOCK_LAG_MS: i64 = 10;
+/// Codex gives a command 150 ms to fail before it reports that it has started it.
+const REPORT_LAG_MS: i64 = 250;
 const STILL_RUNNING: i64 = i64::MAX;
 
 pub struct Board {
@@ -23,7 +25,7 @@ pub struct Board {
     snapshots: OnceCell<Arc<Snapshots>>,
     spans: Mutex<Vec<Span>>,
     /// When each turn that is being recorded began.
-    readers: Mutex<Vec<i64>>,
+    readers: Mutex<Vec<(ThreadId, i64)>>,
     /// Signals the moments that are worth a snapshot.
     pub(super) moments: watch::Sender<()>,
 }
@@ -80,20 +82,21 @@ impl Board {
         };
         self.snapshots.get_or_try_init(open).await.cloned()
     }
-
-    /// Keeps what happens from now on, until [`Pen::take_activities`] is called with the time that this returns.
-    pub(super) fn keep_from_now(&self) -> i64 {
-        let now = now_ms();
-        lock(&self.readers).push(now);
-        now
-    }
 }
 
 impl Pen {
     /// `rest` is the notification's other fields, which have the agent's own times if it gives any.
     pub fn item_started(&self, item: &Item, rest: &Fields) {
         if let Some(tool) = tool_of(item) {
-            let start = rest.get("startedAtMs").unwrap_or_else(now_ms) - FILE_CLOCK_LAG_MS;
+            let is_late =
+                matches!(item.body(), ItemBody::CommandExecution { source, .. } if source == "unifiedExecStartup");
+            let start = rest.get("startedAtMs").unwrap_or_else(now_ms)
+                - if is_late { REPORT_LAG_MS } else { FILE_CLOCK_LAG_MS };
+            // No tool is older than its turn.
+            let start = lock(&self.board.readers)
+                .iter()
+                .find(|(thread, _)| *thread == self.thread)
+                .map_or(start, |(_, since)| start.max(*since));
             lock(&self.board.spans).push(Span {
                 thread: self.thread.clone(),
                 item: item.id.clone(),
@@ -112,12 +115,7 @@ impl Pen {
             self.item_started(item, rest);
         }
         let (end, mut spans) = (rest.get("completedAtMs").unwrap_or_else(now_ms), lock(&self.board.spans));
-        let mut own = Vec::from_iter(spans.iter_mut().filter(|span| self.owns(span, &item.id)));
-        // Codex reports a command once it is under way, or even over.
-        if let ([only], ItemBody::CommandExecution { duration_ms: Some(duration), .. }) = (&mut own[..], item.body()) {
-            only.time.start = only.time.start.min(end - duration - FILE_CLOCK_LAG_MS);
-        }
-        for span in own {
+        for span in spans.iter_mut().filter(|span| self.owns(span, &item.id)) {
             (span.time.end, span.tool) =
                 (if span.time.end == STILL_RUNNING { end } else { span.time.end }, tool.clone());
         }
@@ -149,9 +147,17 @@ impl Pen {
         span.thread == self.thread && span.item == *item
     }
 
-    /// Ends the thread's spans, and gives everyone's since a time that [`Board::keep_from_now`] returned.
-    pub(super) fn take_activities(&self, since: i64) -> Vec<Activity> {
+    /// Has the board keep what happens from now on, for [`Pen::take_activities`].
+    pub(super) fn begin_turn(&self) {
+        lock(&self.board.readers).push((self.thread.clone(), now_ms()));
+    }
+
+    /// Ends the thread's spans, and gives everyone's since its turn began.
+    pub(super) fn take_activities(&self) -> Vec<Activity> {
         let (mut spans, mut readers, now) = (lock(&self.board.spans), lock(&self.board.readers), now_ms());
+        let Some((_, since)) = readers.extract_if(.., |(thread, _)| *thread == self.thread).last() else {
+            return Vec::new();
+        };
         spans
             .iter_mut()
             .filter(|span| span.thread == self.thread)
@@ -162,10 +168,7 @@ impl Pen {
             tool: span.tool.clone(),
         };
         let activities = spans.iter().filter(|span| span.time.end > since).map(activity).collect();
-        if let Some(index) = readers.iter().position(|&reader| reader == since) {
-            readers.remove(index);
-        }
-        let oldest = readers.iter().copied().min().unwrap_or(now);
+        let oldest = readers.iter().map(|(_, since)| *since).min().unwrap_or(now);
         spans.retain(|span| span.time.end > oldest);
         activities
     }

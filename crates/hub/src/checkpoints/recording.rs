@@ -24,7 +24,7 @@ const MIN_PERIOD: Duration = Duration::from_secs(1);
 /// Dropping it discards what was recorded.
 pub struct Recording {
     pen: Pen,
-    since: Option<i64>,
+
     orders: mpsc::UnboundedSender<Order>,
     task: Option<JoinHandle<Result<()>>>,
 }
@@ -36,9 +36,10 @@ enum Order {
 
 impl Recording {
     pub fn start(hub: &Arc<Hub>, pen: Pen) -> Self {
-        let (since, (orders, queue)) = (pen.board.keep_from_now(), mpsc::unbounded_channel());
+        pen.begin_turn();
+        let (orders, queue) = mpsc::unbounded_channel();
         let task = hub.threads.tasks.spawn(record(hub.clone(), pen.clone(), queue));
-        Self { pen, since: Some(since), orders, task: Some(task) }
+        Self { pen, orders, task: Some(task) }
     }
 
     /// Resolves once a snapshot has been taken from now on, or has failed.
@@ -50,7 +51,7 @@ impl Recording {
 
     /// Gives the task that stores the turn's checkpoint, unless none of its tools could write.
     pub fn finish(mut self, turn: TurnId) -> Option<JoinHandle<Result<()>>> {
-        let activities = self.pen.take_activities(self.since.take()?);
+        let activities = self.pen.take_activities();
         activities.iter().any(|activity| activity.is_own).then_some(())?;
         self.orders.send(Order::Finish(turn, activities)).ok();
         self.task.take()
@@ -59,7 +60,7 @@ impl Recording {
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.since.into_iter().for_each(|since| drop(self.pen.take_activities(since)));
+        self.pen.take_activities();
     }
 }
 

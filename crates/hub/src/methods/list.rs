@@ -12,7 +12,7 @@ use tieline_store::Record;
 use crate::{Result, client::Client, history, hub::Hub, thread::field};
 
 pub async fn threads(hub: &Arc<Hub>, client: &Client, mut params: ThreadListParams) -> Result<ThreadListResponse> {
-    let absolute = |folder: &std::path::PathBuf| client.context.cwd.join(folder).components().collect();
+    let absolute = |folder: &std::path::PathBuf| tieline_protocol::whole_path(&client.context.cwd, folder);
     params.cwd = params.cwd.map(|folders| match folders {
         Folders::One(folder) => Folders::One(absolute(&folder)),
         Folders::Many(folders) => Folders::Many(folders.iter().map(absolute).collect()),

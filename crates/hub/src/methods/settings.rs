@@ -1,14 +1,16 @@
 //! The settings that Codex clients read and write. They are Codex's own, but for a model that it could not run.
 
+use std::path::PathBuf;
+
 use serde::Deserialize;
-use tieline_config::{ClientSettings, Config, Edit};
-use tieline_protocol::{Error, Fields, Json, to_json};
+use tieline_config::{ClientSettings, Config, Edit, is_trusted};
+use tieline_protocol::{Error, Fields, Json, to_json, whole_path};
 
 use crate::{
     Result,
     catalog::Catalog,
     client::Request,
-    hub::Hub,
+    hub::{Hub, blocking},
     passthrough::{self, has_codex},
     thread::field,
 };
@@ -18,7 +20,7 @@ const EFFORT: &str = "model_reasoning_effort";
 
 pub async fn read(hub: &Hub, request: &Request) -> Result<Fields> {
     let client = &request.client;
-    let cwd = client.context.cwd.join(request.fields().get::<String>("cwd").unwrap_or_default());
+    let cwd = whole_path(&client.context.cwd, request.fields().get::<String>("cwd").unwrap_or_default());
     let catalog = Catalog::load(hub, &client.context)?;
     let ours = catalog.client_settings(client, &cwd)?;
     let answer = match has_codex(client) {
@@ -32,6 +34,15 @@ pub async fn read(hub: &Hub, request: &Request) -> Result<Fields> {
         chosen.model.filter(|model| is_overridden || catalog.config.model.is_some() || !catalog.is_codex_model(model))
     {
         config = config.with(MODEL, model).with(EFFORT, chosen.effort);
+    }
+    // The terminal UI would ask again about a folder that the user trusts here or in Claude Code.
+    let (context, mut projects) = (client.context.clone(), config.get::<Fields>("projects").unwrap_or_default());
+    let (name, settings) = (cwd.to_string_lossy().into_owned(), catalog.config.clone());
+    if projects.get::<Fields>(&name).is_none()
+        && blocking(move || is_trusted(&settings, &context.environment, &cwd)).await?
+    {
+        projects.set(&name, field("trust_level", "trusted"));
+        config.set("projects", projects);
     }
     Ok(answer.with("config", config))
 }
@@ -57,7 +68,7 @@ pub async fn write(hub: &Hub, request: &Request) -> Result<Json> {
         answer = passthrough::call(hub, client, "config/batchWrite", params.with("edits", edits)).await?;
     } else if !edits.is_empty() {
         let path = ClientSettings::path(&hub.home, &client.context.environment);
-        if params.get::<std::path::PathBuf>("filePath").is_some_and(|named| named != path) {
+        if params.get::<PathBuf>("filePath").is_some_and(|named| named != path) {
             return Err(Error::invalid(format_args!("filePath: only {} can be written", path.display())));
         }
         ClientSettings::save(&hub.home, &client.context.environment, &edits)?;

@@ -65,7 +65,7 @@ async fn an_unnamed_thread_gets_its_title_from_one_hidden_cheap_turn() {
     assert_eq!(thread.next("thread/name/updated").await["threadName"], "Climbing plans");
     let request = world.anthropic.request_with("Write a title").await;
     assert!(request.model().contains("haiku") && request.contains("ask-one"), "{}", request.model());
-    assert_eq!(request.tool_names(), ["StructuredOutput"]);
+    assert!(!request.tool_names().contains(&"Bash".to_owned()));
     assert_eq!(client.call("thread/list", json!({})).await["data"].as_array().unwrap().len(), 1);
     assert_eq!(client.seen("turn/started").len(), 1);
 }

@@ -60,7 +60,7 @@ async fn rewinds_only_its_own_changes(world: &World, model: &str, api: &Scripted
     sh(world, "echo mine >>c; echo new >notes; sed 's/^8$/eight/' a >../a; cat ../a >a").await;
 
     let preview = rewind(world, &ours, &["--to", "2", "--dry-run", "--json"]).await.json();
-    assert_eq!(column(&preview["files"], "path"), ["a", "binary", "c", "gone", "run"]);
+    assert_eq!(column(&preview["files"], "path"), ["a", "binary", "c", "gone", "run"], "{preview}");
     assert_eq!(column(&preview["files"], "certain"), [true, false, false, false, false]);
     assert_eq!(column(&preview["leftAlone"], "path"), ["a", "b", "c", "notes"]);
     assert!(preview["patch"].as_str().unwrap().contains("-2\n+two\n"), "{preview}");

@@ -3,7 +3,9 @@
 use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::{Pid, Signal, kill_process};
-use testkit::{CODEX_MODEL, Gate, Key, Ran, Status, Terminal, World, bash, edit, eventually, read, say, stream};
+use testkit::{
+    CODEX_MODEL, Gate, Key, Ran, Status, Terminal, World, bash, edit, eventually, json, read, say, stream, tool,
+};
 
 const TRUST_QUESTION: &str = "Trust this folder?";
 
@@ -62,7 +64,7 @@ async fn a_session_streams_asks_is_interrupted_and_resumes_with_its_memory() {
     let (streaming, never) = (Gate::new(), Gate::new());
     world.anthropic.script([
         stream(["The first half.\n\n", "The second half."]).held_after(1, &streaming),
-        bash("touch made"),
+        tool("Bash", json!({"command": "touch made", "dangerouslyDisableSandbox": true})),
         say("The file is there."),
         read(&notes),
         edit(&notes, "old line", "new line"),
@@ -70,7 +72,7 @@ async fn a_session_streams_asks_is_interrupted_and_resumes_with_its_memory() {
         say("This never ends.\n\n").held(&never),
         say("I remember."),
     ]);
-    let terminal = open(&world, &["-m", "sonnet", "-c", "approval_policy=untrusted"]).await;
+    let terminal = open(&world, &["-m", "sonnet", "-s", "read-only"]).await;
 
     terminal.submit("the word is quince").await;
     terminal.wait_for_text("The first half.").await;
@@ -181,7 +183,7 @@ async fn diffs_shell_commands_and_file_mentions_work_on_a_claude_thread() {
     world.write("changed.txt", "quince jelly\n");
     let terminal = open(&world, &["-m", "sonnet"]).await;
 
-    terminal.submit("!echo $((6 * 7))nd").await;
+    terminal.submit("! echo $((6 * 7))nd").await;
     turn_ends_with(&terminal, "42nd").await;
 
     terminal.type_text("@marm").await;
@@ -205,7 +207,7 @@ async fn the_mcp_and_permissions_menus_work_on_a_claude_thread() {
     terminal.submit("/permissions").await;
     choose(&terminal, "full access").await;
     choose(&terminal, "yes").await;
-    terminal.wait_for_text("Permissions updated").await;
+    terminal.wait_for_text("requested: Full Access").await;
     terminal.submit("make it").await;
     turn_ends_with(&terminal, "It is made.").await;
     assert!(made.exists());

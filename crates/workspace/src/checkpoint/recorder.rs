@@ -1,7 +1,6 @@
 use std::{
     collections::HashSet,
     ops::Range,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -15,6 +14,7 @@ use super::{
 use crate::{
     Error, Result, Snapshot, Snapshots,
     git::{Difference, Entry},
+    snapshots::changed_ms,
 };
 
 /// The snapshots of one running turn.
@@ -22,6 +22,7 @@ pub struct Recorder {
     snapshots: Arc<Snapshots>,
     owner: String,
     start: Snapshot,
+    /// `start` holds nothing that was done after this.
     ready_ms: i64,
     last: Snapshot,
     last_begun_ms: i64,
@@ -41,7 +42,8 @@ impl Recorder {
     pub fn start(snapshots: Arc<Snapshots>, owner: &str) -> Result<Self> {
         let (last_begun_ms, start) = (now_ms(), snapshots.take(owner)?);
         let (owner, last) = (owner.to_owned(), start.clone());
-        Ok(Self { snapshots, owner, start, ready_ms: now_ms(), last, last_begun_ms, intervals: Vec::new() })
+        let ready_ms = snapshots.newest_change_ms().min(now_ms());
+        Ok(Self { snapshots, owner, start, ready_ms, last, last_begun_ms, intervals: Vec::new() })
     }
 
     /// Takes another snapshot. The nearer one is to each tool's start and end, the surer the claims.
@@ -61,7 +63,7 @@ impl Recorder {
     /// `activities` are those of every thread in the working tree, and must all be reported before this is called.
     pub fn finish(mut self, mut activities: Vec<Activity>) -> Result<Checkpoint> {
         let own_times = || activities.iter().filter(|activity| activity.is_own).map(|activity| &activity.time);
-        if own_times().any(|time| time.start < self.ready_ms) {
+        if own_times().any(|time| time.start <= self.ready_ms) {
             return Err(Error::Refused("its first tool ran before the checkpoint was ready".to_owned()));
         }
         if own_times().any(|time| time.end >= self.last_begun_ms) {
@@ -108,12 +110,6 @@ impl Recorder {
         };
         Ok(Step { before: before.clone(), after: after.clone(), claims: seen.iter().map(claim).collect() })
     }
-}
-
-/// A program cannot set this time, as it can the other. A removed file's is that of the folder that it left.
-fn changed_ms(path: &Path) -> i64 {
-    let nearest = path.ancestors().find_map(|path| path.symlink_metadata().ok());
-    nearest.map_or(0, |found| found.ctime() * 1000 + found.ctime_nsec() / 1_000_000)
 }
 
 /// The path as snapshots name it. It may lead through links, and its last parts may be gone.

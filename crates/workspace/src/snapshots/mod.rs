@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use shelf::Shelf;
 pub use shelf::{release_snapshots, snapshot_owners};
+pub(crate) use take::changed_ms;
 use tieline_config::{Environment, Home};
 
 use crate::{

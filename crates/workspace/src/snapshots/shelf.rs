@@ -29,6 +29,10 @@ impl Shelf {
         self.0.join("git")
     }
 
+    pub fn newest_change(&self) -> PathBuf {
+        self.git_folder().join("newest-change")
+    }
+
     /// Makes `git` use this shelf, and no settings but ours.
     pub fn adopt(&self, git: Git) -> Git {
         git.variable("GIT_DIR", self.git_folder())

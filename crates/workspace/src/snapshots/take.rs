@@ -1,5 +1,6 @@
 use std::{
     fs,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     thread,
 };
@@ -94,6 +95,8 @@ impl Snapshots {
             let (root, hint) = (self.root().display(), "add generated folders to .gitignore");
             return Err(Error::Refused(format!("{root} has more than {MAX_CHANGED_FILES} changed files; {hint}")));
         }
+        let touched =
+            Vec::from_iter(candidates.iter().map(|(path, _)| path).chain(&gone).map(|path| self.root().join(path)));
         let removal = |path: &Path| index_line(0, &"0".repeat(self.id_length()), path);
         let mut edits = Vec::from_iter(gone.iter().flat_map(|path| removal(path)));
         let (mut held, mut room) = (Vec::new(), MAX_NEW_BYTES);
@@ -119,7 +122,16 @@ impl Snapshots {
         if !held.is_empty() {
             self.git.feed(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &path_list(held))?;
         }
-        Ok(())
+        match touched.iter().map(|place| changed_ms(place)).max().filter(|&newest| newest > self.newest_change_ms()) {
+            Some(newest) => fs::write(self.shelf.newest_change(), newest.to_string()).at(&self.shelf.newest_change()),
+            None => Ok(()),
+        }
+    }
+
+    /// No snapshot so far holds a change that was made after this time.
+    pub(crate) fn newest_change_ms(&self) -> i64 {
+        // It reads as empty while another snapshot rewrites it.
+        fs::read_to_string(self.shelf.newest_change()).map_or(0, |time| time.parse().unwrap_or(i64::MAX))
     }
 
     fn edit_index(&self, lines: &[u8]) -> Result<()> {
@@ -132,4 +144,10 @@ impl Snapshots {
     fn id_length(&self) -> usize {
         if self.repository.as_ref().is_some_and(|repository| repository.object_format == "sha256") { 64 } else { 40 }
     }
+}
+
+/// A program cannot set this time, as it can the other. A removed file's is that of the folder that it left.
+pub(crate) fn changed_ms(path: &Path) -> i64 {
+    let nearest = path.ancestors().find_map(|path| path.symlink_metadata().ok());
+    nearest.map_or(0, |found| found.ctime() * 1000 + found.ctime_nsec() / 1_000_000)
 }

@@ -69,7 +69,8 @@ fn a_change_beside_another_threads_command_is_named_and_left() {
 #[test]
 fn a_tool_that_ran_before_the_first_snapshot_leaves_no_checkpoint() {
     let project = Project::new("");
-    let early = Activity { is_own: true, time: now_ms() - 1..now_ms(), tool: Tool::Command };
+    let early = Activity { is_own: true, time: now_ms() - 10..i64::MAX, tool: Tool::Command };
+    project.sh("touch made");
     assert!(
         Turn::start(&project).recorder.finish(vec![early]).unwrap_err().to_string().contains("before the checkpoint")
     );
