@@ -35,14 +35,16 @@ pub async fn read(hub: &Hub, request: &Request) -> Result<Fields> {
     {
         config = config.with(MODEL, model).with(EFFORT, chosen.effort);
     }
-    // The terminal UI would ask again about a folder that the user trusts here or in Claude Code.
-    let (context, mut projects) = (client.context.clone(), config.get::<Fields>("projects").unwrap_or_default());
-    let (name, settings) = (cwd.to_string_lossy().into_owned(), catalog.config.clone());
-    if projects.get::<Fields>(&name).is_none()
-        && blocking(move || is_trusted(&settings, &context.environment, &cwd)).await?
-    {
-        projects.set(&name, field("trust_level", "trusted"));
-        config.set("projects", projects);
+    // The terminal UI would ask again about a folder that the user has answered for here or in Claude Code.
+    let (context, name, settings) = (client.context.clone(), cwd.to_string_lossy().into_owned(), catalog.config);
+    let trusted = blocking(move || {
+        let is_answered = settings.for_folder(&context.environment, &cwd, |folder| folder.trusted).is_some();
+        Some(is_trusted(&settings, &context.environment, &cwd)).filter(|&trusted| trusted || is_answered)
+    });
+    let projects = config.get::<Fields>("projects").unwrap_or_default();
+    if let Some(trusted) = trusted.await?.filter(|_| projects.get::<Fields>(&name).is_none()) {
+        config
+            .set("projects", projects.with(&name, field("trust_level", if trusted { "trusted" } else { "untrusted" })));
     }
     Ok(answer.with("config", config))
 }

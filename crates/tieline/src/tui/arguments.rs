@@ -15,7 +15,7 @@ pub struct CodexArguments {
 }
 
 impl CodexArguments {
-    pub fn read(arguments: Vec<String>) -> anyhow::Result<Self> {
+    pub fn read(mut arguments: Vec<String>) -> anyhow::Result<Self> {
         let values = |names: &'static [&str]| values_of(&arguments, names);
         if !values(&["--remote"]).is_empty() {
             return Err(usage_error("`tieline tui` sets --remote itself; run `codex` to use another server"));
@@ -28,6 +28,13 @@ impl CodexArguments {
         let mut overrides = Vec::from_iter(values(&["-c", "--config"]).into_iter().map(str::to_owned));
         overrides.extend(values(&["--enable"]).iter().map(|name| feature(name, true)));
         overrides.extend(values(&["--disable"]).iter().map(|name| feature(name, false)));
+        // On a remote server the UI looks among one folder's threads only if it is told the folder.
+        let has = |word: &str| arguments.iter().any(|argument| argument == word);
+        let looks_for_thread =
+            (has("resume") || has("fork")) && (has("--last") || arguments.len() == 1) && !has("--all");
+        if looks_for_thread && values(&["-C", "--cd"]).is_empty() {
+            arguments.splice(..0, ["-C".to_owned(), folder.to_string_lossy().into_owned()]);
+        }
         Ok(Self { passed_on: arguments, folder, overrides })
     }
 }
