@@ -53,12 +53,33 @@ impl Background {
         found.await.flatten().unwrap_or_else(|| panic!("the program did not print {text:?}:\n{}", self.output()))
     }
 
+    /// Like [`Background::line_with`], but each line that it prints renews the deadline.
+    pub async fn line_while_printing(&self, text: &str) -> String {
+        for index in 0.. {
+            let next = watch_for(&self.output, |output| {
+                let line = output.lines.get(index).cloned();
+                (line.is_some() || output.ended).then_some(line)
+            });
+            match next.await.flatten() {
+                Some(line) if line.contains(text) => return line,
+                Some(_) => {}
+                None => break,
+            }
+        }
+        panic!("the program did not print {text:?}:\n{}", self.output())
+    }
+
     /// The first `ws://IP:PORT` that it prints, which tells the port of a listener on port 0.
     pub async fn ws_url(&self) -> String {
         let line = self.line_with("ws://").await;
         let (_, rest) = line.split_once("ws://").unwrap();
         let address = String::from_iter(rest.chars().take_while(|c| c.is_ascii_digit() || ".:".contains(*c)));
         format!("ws://{}", address.trim_end_matches(['.', ':']))
+    }
+
+    /// Waits with no deadline, for a program that a person uses.
+    pub async fn ended(&mut self) {
+        self.child.wait().await.unwrap();
     }
 
     pub async fn exit_status(&mut self) -> ExitStatus {

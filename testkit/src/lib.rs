@@ -20,12 +20,14 @@
 //! | See what the model was asked | [`ScriptedApi::request`], [`Request`] |
 //! | Speak the app-server protocol | [`Client`], then [`Thread`], [`Turn`], [`Approval`], [`Outcome`] |
 //! | Drive a terminal UI, a listener or `claude` itself | [`Terminal`], [`Background`], [`Claude`] |
+//! | Drive the web UI | [`Ui`], then [`Browser`] |
 //! | Wait for something that sends no event | [`eventually`] |
 //!
 //! Every message that a [`Client`] receives is checked against the pinned Codex's schema, and a violation fails the
 //! test. Every wait fails after [`DEADLINE`] with what was seen. `cargo xtask fetch` installs the [`pinned`] programs.
 
 mod background;
+mod browser;
 mod claude;
 mod client;
 mod model;
@@ -36,6 +38,7 @@ mod wait;
 mod world;
 
 pub use background::Background;
+pub use browser::{Browser, Ui, chromium};
 pub use claude::Claude;
 pub use client::{Approval, Client, Outcome, RpcError, Status, Thread, Turn};
 pub use model::{

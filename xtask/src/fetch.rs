@@ -12,7 +12,8 @@ use xshell::{Shell, cmd};
 
 pub fn everything(sh: &Shell) -> Result<()> {
     agents(sh)?;
-    sandbox_tools(sh)?;
+    system_packages(sh, true)?;
+    crate::web::install(sh)?;
     if which::which("cargo-nextest").is_err() {
         cmd!(sh, "cargo install --locked cargo-nextest").run()?;
     }
@@ -57,19 +58,19 @@ pub fn agents(sh: &Shell) -> Result<()> {
     Ok(sh.write_file(stamp, installed)?)
 }
 
-/// Claude Code's sandbox needs these on Linux. macOS has its own.
-fn sandbox_tools(sh: &Shell) -> Result<()> {
+/// What Claude Code's sandbox needs on Linux, and a browser.
+pub fn system_packages(sh: &Shell, with_browser: bool) -> Result<()> {
     let needed = [("bwrap", "bubblewrap"), ("socat", "socat")].into_iter();
-    let missing = &Vec::from_iter(needed.filter(|(tool, _)| which::which(tool).is_err()).map(|(_, package)| package));
+    let missing = needed.filter(|(tool, _)| which::which(tool).is_err()).map(|(_, package)| package);
+    let missing = &Vec::from_iter(missing.chain((with_browser && testkit::chromium().is_none()).then_some("chromium")));
     if OS != "linux" || missing.is_empty() {
         return Ok(());
     }
     let as_root: &[&str] = if rustix::process::geteuid().is_root() { &[] } else { &["sudo", "--non-interactive"] };
     let apt = |args: &[&str]| cmd!(sh, "env DEBIAN_FRONTEND=noninteractive {as_root...} apt-get {args...}").run();
-    apt(&["update"]).and_then(|()| apt(&[&["install", "--yes"], &missing[..]].concat())).with_context(|| {
-        format!(
-            "the sandbox tests need {}: install with your package manager, then run this again",
-            missing.join(" and ")
-        )
-    })
+    apt(&["update"])
+        .and_then(|()| apt(&[&["install", "--yes", "--no-install-recommends"], &missing[..]].concat()))
+        .with_context(|| {
+            format!("the tests need {}: install with your package manager, then run this again", missing.join(" and "))
+        })
 }

@@ -3,6 +3,8 @@
 mod bench;
 mod demo;
 mod fetch;
+mod typescript;
+mod web;
 
 use anyhow::Result;
 use clap::Parser;
@@ -11,18 +13,20 @@ use xshell::{Shell, cmd};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Install what the tests need: the pinned claude and codex, Codex's schema, the sandbox's tools and nextest
+    /// Install what the tests need: the pinned claude and codex, Codex's schema, the sandbox's tools, Chromium and nextest
     Fetch,
-    /// Check formatting and lints; run it before a commit
+    /// Check formatting, lints and types; run it before a commit
     Check,
+    /// The part of `check` for web/, which also writes the protocol's TypeScript types
+    CheckWeb,
     /// Fetch, check, and run every test
     Test {
         /// Passed on to `cargo nextest run`, such as part of a test's name
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
-    /// Try tieline with the real claude on a scripted model, in a scratch project; needs no account
-    Demo,
+    /// Try tieline with the real claude and codex on scripted models, in a scratch project; needs no account
+    Demo(demo::Args),
     /// Measure a release build against the speed targets, and fail if one is missed
     Bench {
         /// The rows to measure [default: all]
@@ -45,18 +49,22 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Fetch => fetch::everything(&sh),
         Task::Check => check(&sh),
+        Task::CheckWeb => web::check(&sh),
         Task::Test { args } => {
             fetch::everything(&sh)?;
             check(&sh)?;
+            web::test(&sh)?;
             Ok(cmd!(sh, "cargo nextest run --workspace {args...}").run()?)
         }
-        Task::Demo => {
+        Task::Demo(args) => {
             fetch::agents(&sh)?;
+            fetch::system_packages(&sh, args.screenshot)?;
             cmd!(sh, "cargo build --package tieline").run()?;
-            block_on(demo::run())
+            block_on(demo::run(args))
         }
         Task::Bench { .. } => {
             fetch::agents(&sh)?;
+            fetch::system_packages(&sh, true)?;
             // Two builds, so that the rig's features do not leak into the binary that is measured.
             cmd!(sh, "cargo build --release --package tieline").run()?;
             let rows = std::env::args().skip(2);
@@ -69,6 +77,7 @@ fn main() -> Result<()> {
 
 fn check(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
+    web::check(sh)?;
     Ok(cmd!(sh, "cargo clippy --workspace --all-targets -- --deny warnings").run()?)
 }
 

@@ -63,6 +63,11 @@ pub trait Agent: Send + Sync {
         Box::pin(async { None })
     }
 
+    /// What to do, if it is known to be signed out.
+    fn login_problem<'a>(&'a self, _context: &'a Arc<Context>) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async { None })
+    }
+
     /// The account's usage limits, as the agent reports them.
     fn limits<'a>(&'a self, _context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<LimitWindow>, Error>> {
         Box::pin(async { Ok(Vec::new()) })

@@ -37,6 +37,14 @@ impl Home {
         self.0.join("config.toml")
     }
 
+    pub fn tokens(&self) -> PathBuf {
+        self.0.join("tokens.toml")
+    }
+
+    pub fn templates(&self) -> PathBuf {
+        self.0.join("templates.toml")
+    }
+
     pub fn store(&self) -> PathBuf {
         self.0.join("store.sqlite")
     }

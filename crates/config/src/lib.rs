@@ -6,12 +6,15 @@ mod client_settings;
 mod environment;
 mod file;
 mod home;
+mod saving;
 mod settings;
+pub mod templates;
 mod trust;
 
 pub use client_settings::{ClientSettings, Edit};
 pub use environment::{Environment, Program};
 pub use file::Error;
 pub use home::Home;
+pub use saving::Token;
 pub use settings::{Config, Endpoint, Folder, Observations, Profile};
 pub use trust::{is_trusted, set_trusted};

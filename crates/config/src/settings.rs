@@ -7,7 +7,7 @@ use std::{
 use serde::{Deserialize, Deserializer};
 use toml_edit::Item;
 
-use crate::{Environment, Error, Home, file};
+use crate::{Environment, Error, Home, Token, file};
 
 const TEMPLATE: &str = include_str!("config.toml");
 
@@ -72,6 +72,9 @@ pub struct Endpoint {
     pub base_url: String,
     pub models: Option<Vec<String>>,
     pub token_env: Option<String>,
+    /// From the settings page. It goes before `token_env`.
+    #[serde(skip)]
+    pub saved_token: Option<Token>,
     #[serde(default)]
     pub tools: bool,
     pub context_window: Option<u64>,
@@ -96,17 +99,21 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
 
 impl Config {
     pub fn load(home: &Home) -> Result<Self, Error> {
-        let config: Self = file::read(&home.config())?;
-        let names = config.endpoints.keys().chain(config.profiles.keys());
-        for name in names {
-            let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-            let twice = config.endpoints.contains_key(name) && config.profiles.contains_key(name);
-            if !plain || twice || ["claude", "codex"].contains(&name.as_str()) {
-                let rule = "use letters, digits, `-` and `_`, and a name that no other agent has";
-                return Err(Error::new(&home.config(), format_args!("`{name}` cannot name an agent; {rule}")));
-            }
+        let mut config: Self = file::read(&home.config())?;
+        for name in config.endpoints.keys().chain(config.profiles.keys()) {
+            Self::check_name(home, name, config.endpoints.contains_key(name) && config.profiles.contains_key(name))?;
         }
+        config.load_tokens(home)?;
         Ok(config)
+    }
+
+    pub(crate) fn check_name(home: &Home, name: &str, is_taken: bool) -> Result<(), Error> {
+        let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if !plain || is_taken || ["claude", "codex"].contains(&name) {
+            let rule = "use letters, digits, `-` and `_`, and a name that no other agent has";
+            return Err(Error::new(&home.config(), format_args!("`{name}` cannot name an agent; {rule}")));
+        }
+        Ok(())
     }
 
     /// Writes the commented defaults, unless there is a file already.

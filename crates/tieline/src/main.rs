@@ -6,6 +6,7 @@ mod mcp;
 mod output;
 mod overrides;
 mod tui;
+mod ui;
 
 use std::{io, process::ExitCode};
 
@@ -25,6 +26,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Ui(ui::Args),
     Tui(tui::Args),
     AppServer(Box<app_server::Args>),
     Threads(cli::threads::Args),
@@ -44,6 +46,7 @@ fn main() -> ExitCode {
     let overrides = overrides.into_pairs();
     let done = |()| ExitCode::SUCCESS;
     let outcome = match command {
+        Command::Ui(args) => block_on(ui::run(args, overrides)).map(done),
         Command::Tui(args) => tui::run(args, overrides),
         Command::AppServer(args) => app_server::run(*args, overrides).map(done),
         Command::Threads(args) => block_on(cli::threads::run(args, overrides)).map(done),

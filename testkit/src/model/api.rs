@@ -22,14 +22,15 @@ use tokio::{net::TcpListener, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Reply, Request, anthropic, http_error,
+    Reply, Request, anthropic, computed, http_error,
     reply::{Answer, Message},
-    responses, say,
+    responses, say, tool,
 };
 use crate::wait::{abridged, watch_for};
 
 /// Part of the prompt with which the Codex terminal UI asks for a thread's title.
 const TITLE_PROMPT: &str = "single-line task title";
+const HUB_TITLE_PROMPT: &str = "Write a title of at most";
 
 /// A model API on loopback. A request that nothing was scripted for gets a 400, which no agent retries.
 #[derive(Clone)]
@@ -98,9 +99,15 @@ impl ScriptedApi {
         self.rule(marker, std::iter::repeat(reply));
     }
 
-    /// A rule for the hidden turn in which the Codex terminal UI asks for a title.
+    /// Rules for the hidden turns in which the Codex terminal UI and the hub ask for a title.
     pub fn answer_titles(&self, title: &str) {
-        self.always(TITLE_PROMPT, say(json!({"title": title}).to_string()));
+        let title = json!({"title": title});
+        self.always(TITLE_PROMPT, say(title.to_string()));
+        let answer = move |request: &Request| match request.tool_names() == ["StructuredOutput"] {
+            true if request.tool_results().is_empty() => tool("StructuredOutput", title.clone()),
+            _ => say(title.to_string()),
+        };
+        self.always(HUB_TITLE_PROMPT, computed(answer));
     }
 
     fn rule(&self, marker: &str, replies: impl Iterator<Item = Reply> + Send + Sync + 'static) {

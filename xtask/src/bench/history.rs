@@ -34,7 +34,7 @@ pub async fn measure_open() -> Vec<Row> {
     vec![Row::new("Open a thread of 2,000 turns", "20 turns", time, "ms", Target::AtMost(1.5))]
 }
 
-async fn with_turns(client: &Client, model: &str, turns: usize) -> Thread {
+pub async fn with_turns(client: &Client, model: &str, turns: usize) -> Thread {
     let thread = start_thread(client, model).await;
     for turn in 0..turns {
         thread.run_turn(&format!("This is prompt {turn}.")).await;

@@ -10,6 +10,7 @@ mod start;
 mod stream;
 mod table;
 mod transcripts;
+mod web;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -31,6 +32,8 @@ pub enum Family {
     List,
     /// Opening a long thread
     Open,
+    /// The web UI: a long thread, streaming, and the first load
+    Web,
     /// Searching 100,000 messages (needs `rg`)
     Search,
     /// Importing a transcript of 100 MB (needs `jq`)
@@ -51,6 +54,7 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::FirstDelta => first_delta::measure().await,
             Family::List => history::measure_list().await,
             Family::Open => history::measure_open().await,
+            Family::Web => web::measure().await,
             Family::Search => transcripts::measure_search().await,
             Family::Import => transcripts::measure_import().await,
             Family::Sync => transcripts::measure_sync().await,

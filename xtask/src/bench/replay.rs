@@ -1,7 +1,11 @@
 //! A stand-in for `claude` that writes the same kinds of line as the real one, as fast as a pipe takes them.
 //! A prompt that is a number is answered with that many deltas, and any other with a few.
+//! `2000 at 200/s` is answered at that pace, and in paragraphs.
 
-use std::io::{BufWriter, StdoutLock, Write, stdin, stdout};
+use std::{
+    io::{BufWriter, StdoutLock, Write, stdin, stdout},
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use testkit::{Value, json, pinned::CLAUDE_VERSION};
@@ -61,7 +65,9 @@ impl Session {
         let command = prompt["uuid"].as_str().map_or_else(new_id, str::to_owned);
         let content = &prompt["message"]["content"];
         let text = content.as_array().and_then(|blocks| blocks.last()).map_or(content, |block| &block["text"]);
-        let deltas = text.as_str().and_then(|text| text.parse().ok()).unwrap_or(20);
+        let mut words = text.as_str().unwrap_or_default().trim_end_matches("/s").split(" at ");
+        let mut number = || words.next()?.parse::<usize>().ok();
+        let (deltas, rate) = (number().unwrap_or(20), number());
         let lifecycle = |state| json!({"type": "command_lifecycle", "command_uuid": command, "state": state});
 
         self.emit(lifecycle("queued"))?;
@@ -77,7 +83,7 @@ impl Session {
         self.emit(json!({
             "type": "user", "message": prompt["message"], "parent_tool_use_id": null, "uuid": command, "isReplay": true,
         }))?;
-        let answer = self.stream_message(&command, deltas)?;
+        let answer = self.stream_message(&command, deltas, rate)?;
         self.emit(json!({
             "type": "result", "subtype": "success", "is_error": false, "api_error_status": null, "result": answer,
             "stop_reason": "end_turn", "terminal_reason": "completed", "num_turns": 1, "duration_ms": 1,
@@ -95,7 +101,7 @@ impl Session {
     }
 
     /// Streams the text `0 1 2 …`, and returns it.
-    fn stream_message(&mut self, command: &str, deltas: usize) -> Result<String> {
+    fn stream_message(&mut self, command: &str, deltas: usize, rate: Option<usize>) -> Result<String> {
         let id = format!("msg_{}", Uuid::new_v4().simple());
         let message = |content| {
             let usage = json!({"input_tokens": 100, "output_tokens": 1});
@@ -115,8 +121,16 @@ impl Session {
             self.id,
             new_id()
         );
-        let mut text = String::new();
-        for piece in (0..deltas).map(|n| format!("{n} ")) {
+        let (mut text, start) = (String::new(), Instant::now());
+        for (n, piece) in (0..deltas).map(|n| (n, format!("{n} "))) {
+            if let Some(rate) = rate {
+                if n % 60 == 59 {
+                    writeln!(self.output, r"{before}\n\n{after}")?;
+                    text += "\n\n";
+                }
+                self.output.flush()?;
+                std::thread::sleep(Duration::from_secs_f64(n as f64 / rate as f64).saturating_sub(start.elapsed()));
+            }
             writeln!(self.output, "{before}{piece}{after}")?;
             text += &piece;
         }

@@ -104,6 +104,11 @@ impl Listing<'_> {
         Ok(status.into_response())
     }
 
+    pub async fn is_signed_out(&self) -> Result<bool, Error> {
+        let (_, greeting) = self.probe(Launch::probe(self.context.home.path(), false).without_mcp_servers()).await?;
+        Ok(greeting.account.kind() == AccountKind::Unknown && greeting.account.token_source == "none")
+    }
+
     pub async fn limits(&self) -> Result<Vec<LimitWindow>, Error> {
         let (mut process, _) = self.probe(Launch::probe(self.context.home.path(), false).without_mcp_servers()).await?;
         let usage: PlanUsage =

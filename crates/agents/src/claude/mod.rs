@@ -169,6 +169,14 @@ impl Agent for Claude {
         })
     }
 
+    fn login_problem<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async move {
+            let claude = &self.installation(context).await.ok()?;
+            let is_signed_out = Listing { context, claude }.is_signed_out().await.ok()?;
+            is_signed_out.then(|| "Claude Code is signed out; run `claude auth login` in a terminal".to_owned())
+        })
+    }
+
     fn limits<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<LimitWindow>, Error>> {
         Box::pin(async move {
             let claude = &self.installation(context).await.map_err(Error::invalid)?;

@@ -6,18 +6,25 @@ use tieline_protocol::{AccountKind, Error, methods::LimitWindow};
 
 use super::server::Server;
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Login {
+    account: Option<Account>,
+    requires_openai_auth: bool,
+}
+
+#[derive(Deserialize)]
+struct Account {
+    r#type: String,
+}
+
+pub async fn is_signed_out(server: &Server) -> bool {
+    let login = server.ask::<Login>("account/read", json!({})).await;
+    login.is_ok_and(|login| login.requires_openai_auth && login.account.is_none())
+}
+
 pub async fn kind(server: &Server) -> AccountKind {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Answer {
-        account: Option<Account>,
-        requires_openai_auth: bool,
-    }
-    #[derive(Deserialize)]
-    struct Account {
-        r#type: String,
-    }
-    let Ok(answer) = server.ask::<Answer>("account/read", json!({})).await else { return AccountKind::Unknown };
+    let Ok(answer) = server.ask::<Login>("account/read", json!({})).await else { return AccountKind::Unknown };
     match (answer.account.as_ref().map(|account| account.r#type.as_str()), answer.requires_openai_auth) {
         (Some("amazonBedrock" | "gcp"), _) => AccountKind::CloudProvider,
         (_, false) => AccountKind::Endpoint,

@@ -142,6 +142,14 @@ impl Agent for Codex {
         Box::pin(async { tokio::task::spawn_blocking(move || codex_summary(&home, &session, &item)).await.ok()? })
     }
 
+    fn login_problem<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async move {
+            let is_signed_out =
+                self.provider.is_none() && account::is_signed_out(&self.pool.server(context).ok()?).await;
+            is_signed_out.then(|| "Codex is signed out; run `codex login` in a terminal".to_owned())
+        })
+    }
+
     fn limits<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<LimitWindow>, Error>> {
         Box::pin(async move {
             match self.provider {

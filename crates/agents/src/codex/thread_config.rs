@@ -84,8 +84,12 @@ pub fn build(open: &Open, cwd: &Path, user: &UserConfig, provider: Option<&Provi
     }
     if let Some(provider @ Provider { name, endpoint }) = provider {
         let mut table = json!({ "name": name, "base_url": endpoint.base_url, "wire_api": "responses" });
-        // Codex reads the token from the environment itself, so we never hold it.
-        endpoint.token_env.iter().for_each(|variable| table["env_key"] = variable.as_str().into());
+        match (&endpoint.saved_token, &endpoint.token_env) {
+            (Some(token), _) => table["experimental_bearer_token"] = token.expose().into(),
+            // Codex reads the token from the environment itself, so we never hold it.
+            (None, Some(variable)) => table["env_key"] = variable.as_str().into(),
+            (None, None) => {}
+        }
         config.set_entry("model_providers", &provider.id(), table);
         // Only OpenAI's own servers run this tool.
         config.set("web_search", "disabled");

@@ -22,7 +22,10 @@ pub fn context_window(endpoint: &Endpoint) -> u64 {
     endpoint.context_window.unwrap_or(CONTEXT_WINDOW)
 }
 
-pub fn token<'a>(name: &str, endpoint: &Endpoint, environment: &'a Environment) -> Result<Option<&'a str>, Error> {
+pub fn token<'a>(name: &str, endpoint: &'a Endpoint, environment: &'a Environment) -> Result<Option<&'a str>, Error> {
+    if let Some(saved) = &endpoint.saved_token {
+        return Ok(Some(saved.expose()));
+    }
     let read = |variable| {
         let missing = || format!("the endpoint `{name}` takes its token from {variable}, which is not set; set it");
         environment.get(variable).map(str::trim).ok_or_else(|| Error::invalid(missing()))

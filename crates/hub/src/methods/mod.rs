@@ -1,12 +1,15 @@
 //! Where each request goes: to the task of the thread that it names, to a module here, or to Codex.
 
+mod agents;
 mod clean;
 mod file_search;
+mod file_view;
 mod goal_tool;
 mod groups;
 mod list;
 mod models;
 mod native_index;
+mod preferences;
 mod settings;
 mod stand_ins;
 mod tools;
@@ -104,6 +107,14 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
         "fuzzyFileSearch/sessionUpdate" => json(hub.file_searches.update(client, request.parse()?)),
         "fuzzyFileSearch/sessionStop" => json(hub.file_searches.stop(client, request.parse()?)),
         "tieline/clean" => json(clean::clean(hub, &client.context, request.parse()?).await),
+        "tieline/agent/list" => json(agents::list(hub, client, request.parse()?).await),
+        "tieline/file/read" => json(file_view::read(client, request.parse()?).await),
+        "tieline/settings/read" => json(preferences::read(&hub.home)),
+        "tieline/settings/write" => json(preferences::write(&hub.home, &request.parse()?)),
+        "tieline/endpoint/save" => json(preferences::save_endpoint(&hub.home, &request.parse()?)),
+        "tieline/endpoint/delete" => json(preferences::delete_endpoint(&hub.home, request.parse()?)),
+        "tieline/template/list" => json(preferences::list_templates(&hub.home)),
+        "tieline/template/change" => json(preferences::change_template(&hub.home, request.parse()?)),
         "tieline/usage/read" => json(usage::read(hub, client, request.parse()?).await),
         "tieline/tool/list" => json(Ok(tools::list(&request.parse()?))),
         "tieline/tool/call" => json(tools::call(hub, client, request.parse()?).await),

@@ -1,11 +1,14 @@
 //! A thread's section of the list, such as the pinned one. The sections themselves are Codex's.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tieline_protocol::{Error, Fields, ThreadId};
 
 use super::{LiveThread, field, requests::Answer};
 use crate::{Result, client::Request, passthrough};
+
+/// The section that every Codex has. Knowing it lets a thread be pinned where there is no Codex.
+const PINNED: &str = "01984de2-8f74-7c91-a3b2-5c5e937cf318";
 
 impl LiveThread {
     pub(super) async fn move_to_section(&mut self, request: &Request) -> Result<Answer> {
@@ -27,8 +30,8 @@ impl LiveThread {
         {
             return Err(Error::invalid("beforeThreadId: only threads that began on Codex keep an order; leave it out"));
         }
-        let mut section = None;
-        if let Some(id) = &section_id {
+        let mut section = section_id.as_ref().map(|_| json!({"id": PINNED, "name": "Pinned", "appearance": null}));
+        if let Some(id) = section_id.as_ref().filter(|id| *id != PINNED) {
             let sections =
                 passthrough::call(&self.hub, &request.client, "threadSection/list", field("limit", 1000)).await?;
             let sections: Vec<Value> = Fields::split(&sections).get("data").unwrap_or_default();

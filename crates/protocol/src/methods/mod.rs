@@ -8,6 +8,7 @@ mod search;
 mod tools;
 mod transfer;
 mod usage;
+mod workbench;
 
 pub use history::*;
 pub use hub::*;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use tools::*;
 pub use transfer::*;
 pub use usage::*;
+pub use workbench::*;
 
 /// Ties a method's parameters to its name and its response.
 pub trait Method: Serialize + DeserializeOwned {

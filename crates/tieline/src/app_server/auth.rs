@@ -112,6 +112,10 @@ impl Auth {
     pub fn admits(&self, authorization: Option<&str>) -> bool {
         let bearer = authorization.and_then(|value| value.trim().split_once(' '));
         let Some((_, token)) = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else { return false };
+        self.accepts(token)
+    }
+
+    pub fn accepts(&self, token: &str) -> bool {
         match self {
             Self::Capability(digest) => Sha256::digest(token.trim())[..].ct_eq(digest).into(),
             Self::Signed(key, validation) => jsonwebtoken::decode::<IgnoredAny>(token.trim(), key, validation).is_ok(),

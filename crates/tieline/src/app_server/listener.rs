@@ -128,7 +128,7 @@ async fn serve_until<T, S: AsyncRead + AsyncWrite + Send + Unpin + 'static>(
     }
 }
 
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
         tokio::select! {

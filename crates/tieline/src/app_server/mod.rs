@@ -1,6 +1,6 @@
 //! Stands in for `codex app-server`, by moving messages between a client and the hub.
 
-mod auth;
+pub mod auth;
 mod frames;
 pub mod listener;
 mod pending;

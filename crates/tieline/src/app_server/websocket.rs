@@ -60,9 +60,13 @@ impl Service {
     pub async fn serve(self: Arc<Self>, mut client: impl AsyncRead + AsyncWrite + Unpin) {
         // The handshake refuses bytes that follow the request, so none are lost with its buffer.
         let handshake = timeout(HANDSHAKE_TIME, tokio_tungstenite::accept_hdr_async(&mut client, &*self));
-        if !matches!(handshake.await, Ok(Ok(_))) {
-            return;
+        if matches!(handshake.await, Ok(Ok(_))) {
+            self.join(client).await;
         }
+    }
+
+    /// Serves a client whose handshake is over.
+    pub async fn join(&self, mut client: impl AsyncRead + AsyncWrite + Unpin) {
         let (code, reason) = match self.hub.link_async().await {
             Ok(hub) => match self.relay(&mut client, hub).await {
                 Ok(code) => (code, String::new()),

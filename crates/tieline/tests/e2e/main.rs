@@ -35,3 +35,5 @@ mod transports;
 mod upgrade;
 mod usage;
 mod vendor_switch;
+mod web_pages;
+mod web_server;

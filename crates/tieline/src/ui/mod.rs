@@ -1,0 +1,86 @@
+//! The workspace in a browser: serves the page, and joins its socket to the hub.
+
+mod access;
+mod assets;
+mod routes;
+mod transfer;
+mod workspace;
+
+use std::{
+    io::ErrorKind,
+    net::Ipv4Addr,
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::Arc,
+};
+
+use anyhow::anyhow;
+use axum::serve::ListenerExt;
+use tieline_client::Hub;
+use tieline_config::Environment;
+use tieline_protocol::methods::Transport;
+use tokio::net::TcpListener;
+
+use self::{access::Access, routes::Site, workspace::Workspace};
+use crate::{
+    app_server::{listener::stop_signal, websocket::Service},
+    output,
+};
+
+/// Open the workspace in a browser
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder, or a VS Code workspace file that names several
+    #[arg(value_name = "DIR | FILE.code-workspace", default_value = ".")]
+    workspace: PathBuf,
+    /// The port on 127.0.0.1; 0 takes any free one [default: one that follows from the workspace]
+    #[arg(long)]
+    port: Option<u16>,
+    /// Print the URL, and start no browser
+    #[arg(long)]
+    no_open: bool,
+}
+
+pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
+    let workspace = Workspace::open(&args.workspace)?;
+    std::env::set_current_dir(workspace.first_root())?;
+    let hub = Hub::new(&Environment::current(), overrides, Transport::Socket)?;
+    let (listener, stopped) = (listen(args.port, &workspace).await?, stop_signal()?);
+    // Bad settings are reported here rather than in the page.
+    hub.connect("tieline").await?;
+
+    let (access, url) = Access::new(listener.local_addr()?.port())?;
+    output::line(&url)?;
+    output::note("Ctrl-C stops serving the page. Running turns and jobs go on.");
+    if !args.no_open {
+        open_browser(url);
+    }
+    let site = Site { access, workspace, service: Service { hub, auth: None, observer: None } };
+    let listener = listener.tap_io(|client| drop(client.set_nodelay(true)));
+    tokio::select! {
+        served = axum::serve(listener, routes::router(Arc::new(site))) => Ok(served?),
+        () = stopped => Ok(()),
+    }
+}
+
+async fn listen(chosen: Option<u16>, workspace: &Workspace) -> anyhow::Result<TcpListener> {
+    let port = chosen.unwrap_or_else(|| workspace.usual_port());
+    match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
+        Err(error) if chosen.is_none() && error.kind() == ErrorKind::AddrInUse => {
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await
+        }
+        bound => bound,
+    }
+    .map_err(|cause| anyhow!("cannot listen on port {port}: {cause}; --port 0 takes any free port"))
+}
+
+fn open_browser(url: String) {
+    let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    // An opener may last as long as the browser that it starts.
+    std::thread::spawn(move || {
+        let status = Command::new(opener).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).status();
+        if !status.is_ok_and(|status| status.success()) {
+            output::note(format_args!("`{opener}` could not start a browser. Open the URL yourself."));
+        }
+    });
+}

@@ -1,0 +1,83 @@
+//! What the page can ask for over HTTP.
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{Request, State},
+    http::{HeaderValue, StatusCode, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use hyper_util::rt::TokioIo;
+use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
+
+use super::{access::Access, assets, transfer, workspace::Workspace};
+use crate::app_server::websocket::Service;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self' data:; \
+                      connect-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const NO_TOKEN: (StatusCode, &str) =
+    (StatusCode::UNAUTHORIZED, "This page needs its token. Open the URL that `tieline ui` printed.\n");
+
+pub struct Site {
+    pub access: Access,
+    pub workspace: Workspace,
+    pub service: Service,
+}
+
+pub type Shared = State<Arc<Site>>;
+
+pub fn router(site: Arc<Site>) -> Router {
+    Router::new()
+        .route("/workspace", get(async |State(site): Shared| Json(&site.workspace).into_response()))
+        .route("/socket", get(socket))
+        .route("/export", post(transfer::export))
+        .route("/import", post(transfer::import))
+        .route_layer(middleware::from_fn_with_state(site.clone(), require_token))
+        .fallback(get(asset))
+        .layer(middleware::from_fn_with_state(site.clone(), guard))
+        .with_state(site)
+}
+
+async fn guard(State(site): Shared, request: Request, next: Next) -> Response {
+    if !site.access.is_local(request.headers()) {
+        return (StatusCode::FORBIDDEN, "Only tieline's own page, on 127.0.0.1 or localhost, is served.\n")
+            .into_response();
+    }
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+    ];
+    (headers, next.run(request).await).into_response()
+}
+
+async fn require_token(State(site): Shared, request: Request, next: Next) -> Response {
+    if site.access.has_token(request.headers()) { next.run(request).await } else { NO_TOKEN.into_response() }
+}
+
+async fn asset(State(site): Shared, request: Request) -> Response {
+    let cookie = site.access.cookie_for(request.uri());
+    if cookie.is_none() && !site.access.has_cookie(request.headers()) {
+        return NO_TOKEN.into_response();
+    }
+    let file = assets::serve(request.uri().path()).ok_or(StatusCode::NOT_FOUND);
+    (cookie.map(|cookie| [(header::SET_COOKIE, cookie)]), file).into_response()
+}
+
+async fn socket(State(site): Shared, mut request: Request) -> Response {
+    let mut response = match create_response_with_body(&request, Default::default) {
+        Ok(response) => response,
+        Err(error) => return (StatusCode::BAD_REQUEST, error.to_string()).into_response(),
+    };
+    response.headers_mut().insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static("tieline"));
+    let upgrade = hyper::upgrade::on(&mut request);
+    tokio::spawn(async move {
+        if let Ok(client) = upgrade.await {
+            site.service.join(TokioIo::new(client)).await;
+        }
+    });
+    response
+}

@@ -1,0 +1,47 @@
+//! Import and export. The hub works with paths, and a browser with uploads and downloads.
+
+use std::fmt::Display;
+
+use axum::{
+    Json,
+    body::{Body, Bytes},
+    extract::State,
+    http::StatusCode,
+};
+use futures_util::StreamExt;
+use tempfile::NamedTempFile;
+use tieline_protocol::methods::{ExportParams, ImportParams, ImportResponse, Method};
+use tokio::{fs, io::AsyncWriteExt};
+use tokio_util::io::ReaderStream;
+
+use super::routes::{Shared, Site};
+
+type Refusal = (StatusCode, String);
+
+fn refusal(cause: impl Display) -> Refusal {
+    (StatusCode::UNPROCESSABLE_ENTITY, cause.to_string())
+}
+
+async fn call<M: Method>(site: &Site, params: &M) -> Result<M::Response, Refusal> {
+    let (client, _) = site.service.hub.connect("tieline-web").await.map_err(refusal)?;
+    client.call(params).await.map_err(refusal)
+}
+
+pub async fn export(State(site): Shared, params: Bytes) -> Result<Body, Refusal> {
+    let exported = call(&site, &serde_json::from_slice::<ExportParams>(&params).map_err(refusal)?).await?;
+    let file = fs::File::open(&exported.path).await.map_err(refusal)?;
+    fs::remove_file(&exported.path).await.map_err(refusal)?;
+    Ok(Body::from_stream(ReaderStream::new(file)))
+}
+
+pub async fn import(State(site): Shared, upload: Body) -> Result<Json<ImportResponse>, Refusal> {
+    let (file, path) = NamedTempFile::new_in(site.service.hub.home().path()).map_err(refusal)?.into_parts();
+    let (mut file, mut pieces) = (fs::File::from_std(file), upload.into_data_stream());
+    while let Some(piece) = pieces.next().await {
+        file.write_all(&piece.map_err(refusal)?).await.map_err(refusal)?;
+    }
+    file.flush().await.map_err(refusal)?;
+    let imported = call(&site, &ImportParams { path: path.to_path_buf(), ..ImportParams::default() }).await;
+    // The user has never seen that path.
+    imported.map(Json).map_err(|(status, message)| (status, message.replace(&*path.to_string_lossy(), "the file")))
+}

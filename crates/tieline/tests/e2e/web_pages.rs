@@ -1,0 +1,158 @@
+//! The web UI in Chromium, on the real hub and agents. Each test sets the scene for a script in `web/browser`.
+
+use std::os::unix::fs::MetadataExt;
+
+use testkit::{
+    Gate, Ran, ScriptedApi, World, bash, edit, http_error, json, mcp_tool, read, say, stream, think, tool, write,
+};
+
+use crate::claude_scene::with_mcp_server;
+
+const MARKUP: &str = "<img src=x onerror=alert(1)>";
+const RICH_REPLY: &str = r#"Inline $a^2$ and \(b^2\), at $5 or $6.
+
+$$c^2$$
+
+\[
+d^2
+\]
+
+```rust
+fn main() {}
+```
+
+```mermaid
+flowchart LR
+  A --> B
+```
+
+See [the notes](notes.txt:2:3), ![far](https://example.test/pixel.png) and [a trap](javascript:alert(1)).
+
+<img src=x onerror=alert(1)>"#;
+
+fn title_all(world: &World, title: &str) {
+    [&world.anthropic, &world.openai].into_iter().for_each(|api| api.answer_titles(title));
+}
+
+async fn commit_all(world: &World) {
+    let commit = "git init -qb trunk && git add -A && git -c user.name=A -c user.email=a@example.test commit -qm first";
+    Ran::of(&mut world.command("sh", ["-c", commit])).await.success();
+}
+
+#[tokio::test]
+async fn a_chat_streams_queues_steers_and_shows_markup_as_text() {
+    let (world, half, end) = (World::new().await, Gate::new(), Gate::new());
+    let notes = world.write("notes.txt", "one\ntwo words\n");
+    commit_all(&world).await;
+    title_all(&world, &format!("Tour {MARKUP}"));
+    let paragraphs = (1..=90).map(|number| format!("Paragraph {number}.\n\n"));
+    world.anthropic.script([
+        think("Let me look.").and(read(&notes)),
+        bash(format!(r"seq 6; printf '\033[31mred\033[0m {MARKUP}\n'")),
+        write(world.project.join(format!("{MARKUP}.txt")), "made\n"),
+        say(RICH_REPLY),
+        stream(paragraphs).held_after(60, &half),
+        say("Steered."),
+        say("Answer to B."),
+        say("Answer to A."),
+        say("Never finished").held(&end),
+    ]);
+    world.openai.script([say("Codex here."), http_error(500, "The server is on fire")]);
+    let browser = world.browse(&world.ui(".").await, "chat", &[]);
+
+    browser.reached("cue: finish the long reply").await;
+    half.release();
+
+    browser.finished().await;
+    let request = world.anthropic.last_request();
+    assert_eq!(
+        ["the tour of @notes.txt", "go left", "queued A, edited", "queued B", "queued C"]
+            .map(|text| request.count(text)),
+        [1, 1, 1, 1, 0]
+    );
+    assert!(request.contains("image/png") && world.openai.last_request().contains("Answer to A."));
+}
+
+#[tokio::test]
+async fn requests_reach_two_tabs_and_a_lost_hub_is_caught_up_with() {
+    let (world, gate) = (with_mcp_server().await, Gate::new());
+    title_all(&world, "Asking");
+    let options = json!([{"label": "Quince", "description": "Tart"}, {"label": "Fig", "description": "Sweet"}]);
+    let question = json!({"question": "Which fruit?", "header": "Fruit", "options": options, "multiSelect": false});
+    world.anthropic.script([
+        bash("touch allowed"),
+        write(world.project.join("declined"), "no\n"),
+        tool("AskUserQuestion", json!({"questions": [question]})),
+        mcp_tool("my__notes", "ask", json!({})),
+        say("All answered."),
+        tool("Agent", json!({"description": "Count", "prompt": "count the sheep", "run_in_background": false})),
+        say("Three sheep."),
+        say("The subagent is done."),
+        tool("ExitPlanMode", json!({"plan": "1. Pick the figs"})),
+        say("That is my plan."),
+        say("Figs picked."),
+        say("Half an answer").held(&gate),
+        say("Back again."),
+    ]);
+    let browser = world.browse(&world.ui(".").await, "asking", &[]);
+
+    browser.reached("cue: kill the hub").await;
+    world.kill_hub().await;
+
+    browser.finished().await;
+    assert!(world.project.join("allowed").exists() && !world.project.join("declined").exists());
+    let results = world.anthropic.request_with("mauve").await.tool_results().join("\n");
+    assert!(results.contains("Fig"), "{results}");
+}
+
+#[tokio::test]
+async fn a_long_thread_is_paged_under_the_reader_and_searched_whole() {
+    let (world, endpoint) = (World::new().await, ScriptedApi::responses().await);
+    endpoint.always("", say("Noted."));
+    world.configure(&format!("[endpoints.local]\nbase_url = \"{}\"\nmodels = [\"qwen\"]", endpoint.url));
+    let client = world.client().await;
+    let (long, other) = (client.start_thread("local/qwen").await, client.start_thread("local/qwen").await);
+    other.run_turn("Another thread").await;
+    for number in 1..=150 {
+        long.run_turn(&format!("Prompt {number}.")).await;
+    }
+
+    world.browse(&world.ui(".").await, "paging", &[&long.id]).finished().await;
+}
+
+#[tokio::test]
+async fn history_is_diffed_rewound_forked_exported_and_handed_off() {
+    let world = World::new().await;
+    let list = world.write("list.txt", "apple\npear\n");
+    commit_all(&world).await;
+    title_all(&world, "Fruit");
+    world.anthropic.script([
+        say("From the stock program."),
+        say("Hello."),
+        read(&list),
+        edit(&list, "pear", "quince"),
+        say("Swapped."),
+    ]);
+    Ran::of(world.claude(["-p", "a native prompt"]).stdin(std::process::Stdio::null())).await.success();
+
+    world.browse(&world.ui(".").await, "history", &[]).finished().await;
+}
+
+#[tokio::test]
+async fn a_first_run_says_what_to_do_and_an_endpoints_token_is_write_only() {
+    let world = World::builder().without("codex").env_remove("ANTHROPIC_API_KEY").build().await;
+    for file in ["api/file", "site/file"] {
+        world.write(file, "");
+    }
+    world.write("shop.code-workspace", r#"{"folders": [{"path": "api"}, {"path": "site", "name": "Front end"}]}"#);
+    let endpoint = ScriptedApi::responses().await;
+    endpoint.answer_titles("Local chat");
+    endpoint.always("", say("A local answer.").usage(1200, 300));
+
+    world.browse(&world.ui("shop.code-workspace").await, "settings", &[&endpoint.url]).finished().await;
+
+    assert_eq!(endpoint.last_request().header("authorization"), Some("Bearer sk-private"));
+    let config = world.read(world.tieline_home.join("config.toml"));
+    assert!(config.contains("model = \"local/qwen\"") && !config.contains("sk-private"), "{config}");
+    assert_eq!(world.tieline_home.join("tokens.toml").metadata().unwrap().mode() & 0o777, 0o600);
+}

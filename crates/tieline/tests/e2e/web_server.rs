@@ -1,0 +1,87 @@
+//! `tieline ui` as a command and as an HTTP server.
+
+use testkit::{Background, Value, World, json};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::TcpStream,
+};
+
+/// The whole response to a request with these headers. Its `Host` is the server's own, unless one is given.
+async fn fetch(address: &str, line: &str, headers: &[&str]) -> String {
+    let own_host = format!("Host: {address}");
+    let host = headers.iter().all(|header| !header.starts_with("Host")).then_some(own_host.as_str());
+    let headers = String::from_iter(headers.iter().copied().chain(host).map(|header| format!("{header}\r\n")));
+    let mut stream = BufReader::new(TcpStream::connect(address).await.unwrap());
+    stream.write_all(format!("{line} HTTP/1.1\r\n{headers}Connection: close\r\n\r\n").as_bytes()).await.unwrap();
+    let mut response = Vec::new();
+    stream.read_until(b'\n', &mut response).await.unwrap();
+    if !response.starts_with(b"HTTP/1.1 101") {
+        stream.read_to_end(&mut response).await.unwrap();
+    }
+    String::from_utf8_lossy(&response).into_owned()
+}
+
+fn address_and_token(url: &str) -> (&str, &str) {
+    url.trim_start_matches("http://").split_once("/?token=").unwrap()
+}
+
+#[tokio::test]
+async fn every_route_needs_the_token_and_the_pages_own_host_and_origin() {
+    let world = World::new().await;
+    let ui = world.ui(".").await;
+    let (address, token) = address_and_token(&ui.url);
+    let status = async |line: &str, headers: &[&str]| fetch(address, line, headers).await[9..12].to_owned();
+    assert!(address.starts_with("127.0.0.1:"));
+
+    let page = fetch(address, &format!("GET /?token={token}"), &[]).await;
+    assert!(page.contains("default-src 'none'; script-src 'self';") && page.contains("HttpOnly; SameSite=Lax"));
+    let cookie = page.lines().find_map(|line| line.strip_prefix("set-cookie: ")?.split(';').next()).unwrap();
+    assert!(!cookie.contains(token));
+    let (cookie, bearer) = (&*format!("Cookie: {cookie}"), &*format!("Authorization: Bearer {token}"));
+
+    for line in ["GET /", "GET /?token=wrong", "GET /assets/none.js"] {
+        assert_eq!(status(line, &[]).await, "401", "{line}");
+    }
+    assert_eq!([status("GET /", &[cookie]).await, status("GET /../Cargo.toml", &[cookie]).await], ["200", "404"]);
+    // Other local servers are sent the cookie too, so it opens nothing but the page's files.
+    for line in ["GET /workspace", "GET /socket", "POST /export", "POST /import"] {
+        assert_eq!(status(line, &[cookie]).await, "401", "{line}");
+    }
+
+    let offer = format!("Sec-WebSocket-Protocol: tieline, {token}");
+    let key = "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==";
+    let upgrade = ["Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Version: 13", key, &offer];
+    assert_eq!(status("GET /socket", &upgrade).await, "101");
+    for foreign in ["Origin: http://example.test", "Origin: null", "Origin: http://127.0.0.1:1", "Host: example.test"] {
+        assert_eq!(status("GET /socket", &[&upgrade[..], &[foreign]].concat()).await, "403", "{foreign}");
+        assert_eq!(status("GET /workspace", &[bearer, foreign]).await, "403", "{foreign}");
+    }
+}
+
+#[tokio::test]
+async fn a_workspace_file_names_the_roots_and_the_browser_is_given_the_url() {
+    let world =
+        World::builder().stub("xdg-open", "echo opened $1 >&2").stub("open", "echo opened $1 >&2").build().await;
+    world.write("api/file", "");
+    let folders = r#"[{"path": "api", "name": "Server"}, {"path": "gone"}, {"uri": "ssh://far"}, {"path": "."},]"#;
+    world.write("Shop.code-workspace", format!("\u{feff}{{\r\n// Ours\r\n\"folders\": {folders},\r\n}}"));
+
+    let ui = Background::spawn(&mut world.tieline(["ui", "Shop.code-workspace", "--port", "0"]));
+
+    let opened = ui.line_with("opened ").await;
+    let (address, token) = address_and_token(opened.trim_start_matches("opened "));
+    let response = fetch(address, "GET /workspace", &[&format!("Authorization: Bearer {token}")]).await;
+    let project = world.project.canonicalize().unwrap();
+    let name = project.file_name().unwrap().to_str();
+    let roots = json!([{"name": "Server", "path": project.join("api")}, {"name": name, "path": project}]);
+    let workspace: Value = serde_json::from_str(response.lines().last().unwrap()).unwrap();
+    assert_eq!(workspace, json!({"name": "Shop", "roots": roots}));
+    ui.line_with("gone is not a folder").await;
+
+    let port = address.split_once(':').unwrap().1;
+    assert!(world.run(["ui", "--port", port]).await.failure().contains("hint: --port 0 takes any free port"));
+    world.write("broken.code-workspace", "{");
+    for unusable in ["missing", "api/file", "broken.code-workspace"] {
+        assert!(world.run(["ui", unusable]).await.failure().contains("hint: name a folder or a .code-workspace file"));
+    }
+}

@@ -1,0 +1,113 @@
+// What the scripts share. A Rust test or task starts each one, in its project, with the page's URL.
+
+import assert from "node:assert/strict";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+export const [url, ...args] = process.argv.slice(2);
+const WIDTHS = { 1440: 900, 768: 900, 360: 740 };
+
+const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+const faults = [];
+
+export async function newContext(options = {}) {
+  const context = await browser.newContext({
+    viewport: { width: 1440, height: 900 },
+    reducedMotion: "reduce",
+    ...options,
+  });
+  context.setDefaultTimeout(50_000);
+  await context.grantPermissions(["clipboard-read", "clipboard-write", "notifications"]);
+  context.on("weberror", (error) => faults.push(error.error().stack));
+  context.on("dialog", (dialog) => faults.push(`a script opened a dialog: ${dialog.message()}`));
+  context.on("console", (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));
+  context.on(
+    "request",
+    (request) => new URL(request.url()).origin !== new URL(url).origin && faults.push(`loaded ${request.url()}`),
+  );
+  return context;
+}
+
+/** A tab, and short names for what the scripts do in it. */
+export async function openTab(context, address = url) {
+  const page = await context.newPage();
+  await page.goto(address);
+  const role = (kind, name, within = page) => within.getByRole(kind, { name, exact: typeof name === "string" });
+  const composer = role("textbox", "Message");
+  const transcript = role("region", "Conversation");
+  return {
+    page,
+    role,
+    composer,
+    transcript,
+    sidebar: role("navigation", "Threads"),
+    press: (name, within) => role("button", name, within).click(),
+    shows: (text, within = transcript) => within.getByText(text).first().waitFor(),
+    holds: (text) => page.waitForFunction((wanted) => document.getElementById("composer")?.value === wanted, text),
+    async send(text, key = "Enter") {
+      await composer.fill(text);
+      await composer.press(key);
+    },
+    async pick(menu, entry) {
+      await role("button", menu).click();
+      await role("menuitem", entry).or(role("menuitemradio", entry)).first().click();
+    },
+    /** Waits for this reply, and for its turn to end. */
+    async answered(text) {
+      await transcript.getByText(text).first().waitFor();
+      await role("button", "Stop").waitFor({ state: "detached" });
+    },
+  };
+}
+
+export async function step(name, work) {
+  try {
+    await work();
+    assert.deepEqual(faults, []);
+    console.log(`ok: ${name}`);
+  } catch (error) {
+    console.log(`failed: ${name}\n${error.stack}\n${faults.join("\n")}`);
+    for (const page of browser.contexts().flatMap((context) => context.pages()))
+      console.log(await page.locator("body").ariaSnapshot());
+    process.exit(1);
+  }
+}
+
+/** Asks the Rust side to do something. */
+export const cue = (text) => console.log(`cue: ${text}`);
+
+export async function useTheme(page, colorScheme) {
+  await page.emulateMedia({ colorScheme });
+  await page.locator(`html[data-theme=${colorScheme}]`).waitFor();
+}
+
+/** Checks this state with axe in both themes. With SCREENSHOTS set to a folder, it is also pictured at each width. */
+export async function inspect(page, name) {
+  await page.evaluate(`if (!window.axe) { ${axe.source} }`);
+  for (const theme of ["dark", "light"]) {
+    await useTheme(page, theme);
+    const options = {
+      resultTypes: ["violations"],
+      preload: false,
+      ...(theme === "dark" && { runOnly: ["color-contrast"] }),
+    };
+    const { violations } = await page.evaluate((options) => window.axe.run(options), options);
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    assert.deepEqual(
+      serious.flatMap(({ id, nodes }) => nodes.map((node) => `${theme} ${id}: ${node.html} ${node.failureSummary}`)),
+      [],
+    );
+    if (!process.env.SCREENSHOTS) continue;
+    for (const [width, height] of Object.entries(WIDTHS)) {
+      await page.setViewportSize({ width: Number(width), height });
+      await page.waitForTimeout(300);
+      await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${width}-${theme}.png` });
+    }
+  }
+}
+
+export async function finish() {
+  await browser.close();
+  assert.deepEqual(faults, []);
+  console.log("all steps passed");
+}

@@ -1,0 +1,104 @@
+import { Unplug } from "lucide-react";
+import { useEffect, useLayoutEffect } from "react";
+import { takeShortcut } from "./actions/Palette";
+import { host, type Workspace } from "./host";
+import { call, useConnection } from "./hub/connection";
+import { Compare } from "./pages/Compare";
+import { Jobs } from "./pages/Jobs";
+import { Settings } from "./pages/Settings";
+import { Usage } from "./pages/Usage";
+import { SidePanel } from "./panels/SidePanel";
+import { Guard } from "./parts/Guard";
+import { Empty, Loading, Spinner } from "./parts/marks";
+import { Toasts } from "./parts/Toasts";
+import { useIsDark } from "./parts/theme";
+import { Sidebar } from "./sidebar/Sidebar";
+import { openThreadOf, toggleSidebar, usePreferences, useView } from "./state/view";
+import { Words } from "./text/Words";
+import { NewThread } from "./thread/NewThread";
+import { ThreadView } from "./thread/ThreadView";
+
+/** The thread that was open last, or else the workspace's latest. */
+async function firstThread({ roots }: Workspace): Promise<string | undefined> {
+  const last = host.recall<string>("lastThread");
+  const [remembered, latest] = await Promise.all([
+    call("thread/list", { includedThreadIds: last ? [last] : [] }),
+    call("thread/list", { cwd: roots.map((root) => root.path), sortKey: "recency_at", limit: 1 }),
+  ]);
+  return (remembered.data[0] ?? latest.data[0])?.id;
+}
+
+function Start({ workspace }: { workspace: Workspace }) {
+  useEffect(() => {
+    firstThread(workspace)
+      .catch(() => undefined)
+      .then((id) => useView.getState().route.length === 0 && location.replace(id ? `#/thread/${id}` : "#/new"));
+  }, [workspace]);
+  return <Loading />;
+}
+
+function Screen({ route: [page, ...ids], workspace }: { route: string[]; workspace: Workspace }) {
+  if (page === undefined) return <Start workspace={workspace} />;
+  if (page === "thread" && ids[0]) return <ThreadView threadId={ids[0]} />;
+  if (page === "compare" && ids[0]) return <Compare jobs={ids} />;
+  if (page === "jobs") return <Jobs />;
+  if (page === "usage") return <Usage />;
+  if (page === "settings") return <Settings />;
+  return <NewThread />;
+}
+
+export function App() {
+  const [{ workspace, failure }, view, isDark] = [useConnection(), useView(), useIsDark()];
+  const isSidebarHidden = usePreferences((state) => state.isSidebarHidden);
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = isDark ? "dark" : "light";
+  }, [isDark]);
+  useEffect(() => {
+    addEventListener("keydown", takeShortcut);
+    return () => removeEventListener("keydown", takeShortcut);
+  }, []);
+
+  const trouble = failure && (
+    <p>
+      <Words text={failure.message} /> <span className="failure-code">{failure.code}</span>
+    </p>
+  );
+  if (!workspace) {
+    return (
+      <main>
+        {trouble ? (
+          <Empty icon={Unplug} title="Not connected">
+            {trouble}
+          </Empty>
+        ) : (
+          <Loading />
+        )}
+      </main>
+    );
+  }
+  return (
+    <div
+      className="layout"
+      data-sidebar-hidden={isSidebarHidden || undefined}
+      data-drawer={view.isDrawerOpen || undefined}
+    >
+      <Sidebar />
+      {view.isDrawerOpen && (
+        <button type="button" className="scrim" aria-label="Close the side bar" onClick={toggleSidebar} />
+      )}
+      <main>
+        {trouble && (
+          <div className="offline" role="alert">
+            <Spinner label="Reconnecting" /> {trouble}
+          </div>
+        )}
+        <Guard key={view.route.join()}>
+          <Screen route={view.route} workspace={workspace} />
+        </Guard>
+      </main>
+      {view.panel && <SidePanel panel={view.panel} threadId={openThreadOf(view)} />}
+      {view.dialog}
+      <Toasts />
+    </div>
+  );
+}

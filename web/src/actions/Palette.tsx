@@ -1,0 +1,60 @@
+import { MessageSquare, Search } from "lucide-react";
+import { useState } from "react";
+import { useQuery, useSettled } from "../hub/queries";
+import { Dialog } from "../parts/Dialog";
+import { type Option, useOptions } from "../parts/Options";
+import { attempt, closeDialog, go, showDialog, useView } from "../state/view";
+import { baseName, titleOf } from "../text/format";
+import { allCommands, keyOf, shortcut } from "./commands";
+
+function Palette() {
+  const [query, setQuery] = useState("");
+  const words = query.toLowerCase().split(/\s+/);
+  const matches = ({ label }: Option) => words.every((word) => label.toLowerCase().includes(word));
+  const searchTerm = useSettled(query.trim()) || undefined;
+  const { data } = useQuery("thread/list", { searchTerm, sortKey: "recency_at", limit: 8 });
+
+  const commands = allCommands().map((command) => ({ ...command, keys: command.key && shortcut(command.key) }));
+  const threads = (data?.data ?? []).map((thread) => ({
+    label: titleOf(thread),
+    hint: baseName(thread.cwd),
+    icon: MessageSquare,
+    run: () => go("thread", thread.id),
+  }));
+  const options = [...commands, ...threads].filter(matches).map((option) => ({
+    ...option,
+    run() {
+      closeDialog();
+      // The page behind takes no focus until the palette has gone.
+      setTimeout(() => attempt(option.run));
+    },
+  }));
+  const { list, takeKey, aria } = useOptions("Commands and threads", options, query);
+  return (
+    <Dialog title="Command palette" size="bare">
+      <div className="palette-input">
+        <Search />
+        <input
+          aria-label="Command or thread"
+          placeholder="Run a command, or go to a thread"
+          value={query}
+          onChange={({ target }) => setQuery(target.value)}
+          onKeyDown={takeKey}
+          {...aria}
+        />
+      </div>
+      {list || <p className="empty">Nothing matches.</p>}
+    </Dialog>
+  );
+}
+
+export const showPalette = () => showDialog(<Palette />);
+
+export function takeShortcut(event: KeyboardEvent) {
+  const key = keyOf(event);
+  if (!key || (useView.getState().dialog && key !== "k")) return;
+  const run = key === "k" ? showPalette : allCommands().find((command) => command.key === key)?.run;
+  if (!run) return;
+  event.preventDefault();
+  attempt(run);
+}

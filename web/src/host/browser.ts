@@ -1,0 +1,80 @@
+import { Failure, lostConnection } from "../hub/failure";
+import type { Host, Workspace } from "./host";
+
+function takeTokenFromAddress() {
+  const token = new URLSearchParams(location.search).get("token");
+  if (!token) return;
+  localStorage.setItem("token", token);
+  history.replaceState(null, "", `/${location.hash}`);
+}
+
+/** Read each time, so that an open tab picks up the token of a server that was started again. */
+const token = () => localStorage.getItem("token") ?? "";
+
+async function request(path: string, init: RequestInit = {}): Promise<Response> {
+  const response = await fetch(path, { ...init, headers: { authorization: `Bearer ${token()}` } }).catch(() => {
+    throw new Failure("server-stopped", "`tieline ui` is not running. Start it again, and this page reconnects.");
+  });
+  if (response.status === 401) throw new Failure("token-expired", "Open the URL that `tieline ui` printed last.");
+  if (!response.ok) throw new Failure("refused", await response.text());
+  return response;
+}
+
+function pickFile(): Promise<File | undefined> {
+  return new Promise((resolve) => {
+    const input = Object.assign(document.createElement("input"), { type: "file" });
+    input.onchange = input.oncancel = () => resolve(input.files?.[0]);
+    input.click();
+  });
+}
+
+export function browserHost(): Host {
+  takeTokenFromAddress();
+  return {
+    async connect(onMessage, onClose) {
+      const workspace: Workspace = await (await request("/workspace")).json();
+      const socket = new WebSocket(`ws://${location.host}/socket`, ["tieline", token()]);
+      await new Promise((resolve, reject) => {
+        socket.onopen = resolve;
+        socket.onclose = () => reject(lostConnection());
+      });
+      socket.onmessage = (event) => onMessage(event.data);
+      socket.onclose = onClose;
+      return { workspace, send: (message) => socket.send(message), close: () => socket.close() };
+    },
+
+    recall: (key) => JSON.parse(localStorage.getItem(`page.${key}`) ?? "null") ?? undefined,
+
+    remember(key, value) {
+      try {
+        if (value === undefined) localStorage.removeItem(`page.${key}`);
+        else localStorage.setItem(`page.${key}`, JSON.stringify(value));
+        return true;
+      } catch {
+        return false;
+      }
+    },
+
+    async saveExport(thread, format, fileName) {
+      const response = await request("/export", { method: "POST", body: JSON.stringify({ thread, format }) });
+      const href = URL.createObjectURL(await response.blob());
+      Object.assign(document.createElement("a"), { href, download: fileName }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    },
+
+    async importFile() {
+      const file = await pickFile();
+      return file ? (await request("/import", { method: "POST", body: file })).json() : null;
+    },
+
+    allowNotifications: async () => "Notification" in window && (await Notification.requestPermission()) === "granted",
+
+    notify(title, body, onClick) {
+      // The tag makes one notification of those that several tabs send.
+      new Notification(title, { body, tag: title }).onclick = () => {
+        window.focus();
+        onClick();
+      };
+    },
+  };
+}

@@ -1,0 +1,4 @@
+import { browserHost } from "./browser";
+
+export type * from "./host";
+export const host = browserHost();

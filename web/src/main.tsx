@@ -1,0 +1,13 @@
+import { createRoot } from "react-dom/client";
+import { App } from "./App";
+import { stayConnected } from "./hub/connection";
+import "./styles/theme.css";
+import "./styles/parts.css";
+import "./styles/layout.css";
+import "./styles/text.css";
+import "./styles/transcript.css";
+import "./styles/composer.css";
+import "./styles/pages.css";
+
+stayConnected();
+createRoot(document.getElementById("app") as HTMLElement).render(<App />);

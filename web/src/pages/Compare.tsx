@@ -1,0 +1,79 @@
+// Jobs that worked in their own worktrees, side by side.
+
+import { Patch } from "../diff/Diff";
+import { call } from "../hub/connection";
+import { useQuery } from "../hub/queries";
+import { Button } from "../parts/buttons";
+import { Loading, Problem } from "../parts/marks";
+import { TopBar } from "../parts/TopBar";
+import type { WorktreeReport } from "../protocol";
+import { refreshLists } from "../state/activity";
+import { agentName } from "../state/agents";
+import { toast } from "../state/view";
+import { counted } from "../text/format";
+import { Folder } from "../text/Link";
+import { hasEnded, JobAnswer, JobHeading, useJob } from "./job";
+
+function WorktreeDiff({ worktree: { diff, diffFile, path } }: { worktree: WorktreeReport }) {
+  const { data } = useQuery("tieline/file/read", !diff && diffFile ? { path: diffFile } : null);
+  return (
+    <Folder value={path}>
+      <Patch patch={diff ?? (data?.type === "text" ? data.text : "")} />
+    </Folder>
+  );
+}
+
+function Contender({ id }: { id: string }) {
+  const { data: job, failure } = useJob(id);
+  if (failure) return <Problem failure={failure} />;
+  if (!job) return <Loading />;
+  async function close(apply: boolean) {
+    const { filesModified } = await call("tieline/job/worktree/close", { job: id, apply });
+    refreshLists();
+    toast({
+      message: apply ? `Applied the changes to ${counted(filesModified.length, "file")}.` : "Discarded the worktree.",
+    });
+  }
+  return (
+    <section className="contender stack" aria-label={agentName(job.agent)}>
+      <JobHeading job={job} />
+      <JobAnswer job={job} />
+      {job.worktree && <WorktreeDiff worktree={job.worktree} />}
+      {hasEnded(job) && (
+        <footer>
+          {job.worktree ? (
+            <>
+              <Button run={() => close(false)}>Discard</Button>
+              <Button className="button primary" run={() => close(true)}>
+                Apply these changes
+              </Button>
+            </>
+          ) : (
+            <small>
+              {job.filesModified.length > 0 ? "Its worktree has been applied or discarded." : "It changed no files."}
+            </small>
+          )}
+        </footer>
+      )}
+    </section>
+  );
+}
+
+export function Compare({ jobs }: { jobs: string[] }) {
+  const prompt = useQuery("tieline/job/read", { job: jobs[0] }).data?.preview;
+  return (
+    <>
+      <TopBar title="Compare" />
+      <div className="page" tabIndex={0}>
+        <div className="comparison">
+          {prompt && <p className="bubble">{prompt}</p>}
+          <div className="contenders">
+            {jobs.map((id) => (
+              <Contender key={id} id={id} />
+            ))}
+          </div>
+        </div>
+      </div>
+    </>
+  );
+}

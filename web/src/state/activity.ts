@@ -1,0 +1,49 @@
+// Hears of changes to any thread: lists are then read again, and the user is told when one needs them.
+
+import { create } from "zustand";
+import { host } from "../host";
+import { call, onEvents } from "../hub/connection";
+import type { ThreadStatus } from "../protocol";
+import { titleOf } from "../text/format";
+import { go, openThreadOf, usePreferences, useView } from "./view";
+
+const GATHER_MS = 100;
+const CHANGES_LISTS = /^thread\/(started|status|name|readState|section|archived|unarchived|deleted|reverted|settings)/;
+
+export const useListVersion = create(() => 0);
+const running = new Set<string>();
+let timer: number | undefined;
+
+export function refreshLists() {
+  if (timer) return;
+  timer = window.setTimeout(() => {
+    timer = undefined;
+    useListVersion.setState((version) => version + 1, true);
+  }, GATHER_MS);
+}
+
+function news(threadId: string, status: ThreadStatus): string | undefined {
+  if (status.type !== "active") {
+    return running.delete(threadId) ? (status.type === "systemError" ? "The turn failed" : "Finished") : undefined;
+  }
+  running.add(threadId);
+  if (status.activeFlags.length > 0)
+    return status.activeFlags[0] === "waitingOnApproval" ? "Needs your approval" : "Has a question";
+}
+
+async function tell(threadId: string, status: ThreadStatus) {
+  const body = news(threadId, status);
+  const isWatched = document.hasFocus() && openThreadOf(useView.getState()) === threadId;
+  if (!body || isWatched || !usePreferences.getState().notifies) return;
+  const { thread } = await call("thread/read", { threadId });
+  if (status.type === "active" || !thread.parentThreadId)
+    host.notify(titleOf(thread), body, () => go("thread", threadId));
+}
+
+onEvents((events) => {
+  for (const event of events) {
+    if (CHANGES_LISTS.test(event.method)) refreshLists();
+    if (event.method === "thread/status/changed") tell(event.params.threadId, event.params.status).catch(() => {});
+    if (event.method === "thread/deleted" && openThreadOf(useView.getState()) === event.params.threadId) go("new");
+  }
+});

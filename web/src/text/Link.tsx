@@ -1,0 +1,59 @@
+import { ImageOff } from "lucide-react";
+import { createContext, type ReactNode, useContext } from "react";
+import { useQuery } from "../hub/queries";
+import { Dialog } from "../parts/Dialog";
+import { showDialog, showPanel } from "../state/view";
+import { type FileLocation, resolve, targetOf } from "./links";
+
+/** The folder that relative paths start from. */
+export const Folder = createContext("");
+
+export function FileLink({ children, ...location }: FileLocation & { children: ReactNode }) {
+  const path = resolve(useContext(Folder), location.path);
+  return (
+    <button type="button" className="link" title={path} onClick={() => showPanel({ ...location, kind: "file", path })}>
+      {children}
+    </button>
+  );
+}
+
+export function Link({ href, children }: { href: string; children: ReactNode }) {
+  const target = targetOf(href);
+  if (target.kind === "none") return children;
+  if (target.kind === "file") return <FileLink {...target}>{children}</FileLink>;
+  return (
+    <a href={target.url} title={target.url} target="_blank" rel="noreferrer noopener">
+      {children}
+    </a>
+  );
+}
+
+/** An image from the conversation or the disk. One from the web is only a link, because loading it would tell its server. */
+export function Picture({ source, label }: { source: string; label: string }) {
+  const [target, folder] = [targetOf(source), useContext(Folder)];
+  const { data } = useQuery(
+    "tieline/file/read",
+    target.kind === "file" ? { path: resolve(folder, target.path) } : null,
+  );
+  const url = source.startsWith("data:image/") ? source : data?.type === "image" ? data.url : undefined;
+  if (!url) {
+    return (
+      <Link href={source}>
+        <span className="chip">
+          <ImageOff /> {label || "Image"} {target.kind === "web" && `· ${URL.parse(target.url)?.host ?? ""}`}
+        </span>
+      </Link>
+    );
+  }
+  const image = <img src={url} alt={label || "Image"} />;
+  const enlarged = (
+    <Dialog title={label || "Image"} size="wide">
+      {image}
+    </Dialog>
+  );
+  return (
+    <button type="button" className="picture" onClick={() => showDialog(enlarged)}>
+      {image}
+    </button>
+  );
+}

@@ -1,0 +1,45 @@
+import type { AccountKind } from "../protocol";
+
+export const titleOf = (thread: { name?: string | null; preview: string }) =>
+  thread.name || thread.preview.split("\n", 1)[0]?.slice(0, 200) || "New thread";
+
+export const baseName = (path: string) => path.slice(path.lastIndexOf("/") + 1) || path;
+export const relativeTo = (folder: string, path: string) =>
+  path.startsWith(`${folder}/`) ? path.slice(folder.length + 1) : path;
+export const capitalized = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+export const counted = (count: number, noun: string) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+export const compact = (count: number) => COMPACT.format(count);
+
+export function duration(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  if (seconds < 60) return `${seconds}s`;
+  if (minutes < 60) return `${minutes}m ${seconds % 60}s`;
+  return hours < 24 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`;
+}
+
+export function age(unixSeconds: number): string {
+  const minutes = Math.floor((Date.now() / 1000 - unixSeconds) / 60);
+  if (minutes < 1) return "now";
+  if (minutes < 60) return `${minutes}m`;
+  if (minutes < 24 * 60) return `${Math.floor(minutes / 60)}h`;
+  if (minutes < 30 * 24 * 60) return `${Math.floor(minutes / (24 * 60))}d`;
+  return new Date(unixSeconds * 1000).toLocaleDateString(undefined, { month: "short", year: "numeric" });
+}
+
+export const PAYERS: Record<AccountKind, string> = {
+  subscription: "Subscription",
+  apiKey: "API key",
+  cloudProvider: "Cloud provider",
+  endpoint: "Own endpoint",
+  unknown: "",
+};
+
+/** A command without the `bash -lc '…'` that Codex wraps it in, where that can be taken off exactly. */
+export function bareCommand(command: string): string {
+  const wrapped = /^(?:(?:\/usr)?\/bin\/)?(?:ba|z)?sh -l?c (?:'([^']*)'|"([^"\\$`]*)"|([\w./-]+))$/.exec(command);
+  return wrapped?.[1] ?? wrapped?.[2] ?? wrapped?.[3] ?? command;
+}

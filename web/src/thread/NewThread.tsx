@@ -1,0 +1,91 @@
+// A thread exists only from its first message. Until then it is this page's draft.
+
+import { ChevronDown } from "lucide-react";
+import { useState } from "react";
+import { create } from "zustand";
+import { send } from "../actions/send";
+import { Composer } from "../composer/Composer";
+import { host } from "../host";
+import { call, useWorkspace } from "../hub/connection";
+import icon from "../icon.svg";
+import { AgentProblems } from "../pages/AgentStatus";
+import { Menu } from "../parts/Menu";
+import { TopBar } from "../parts/TopBar";
+import type { UserInput } from "../protocol";
+import { findModel, useAgents } from "../state/agents";
+import { asChange, type Choices, choicesOf } from "../state/choices";
+import { update } from "../state/conversations";
+import { clearDraft, draftOf, NEW_THREAD, setDraft } from "../state/drafts";
+import { go } from "../state/view";
+
+/** The model is remembered. Wider permissions and plan mode are chosen for one thread at a time. */
+const usePicked = create<Partial<Choices>>(() => host.recall("model") ?? {});
+usePicked.subscribe(({ model, effort }) => host.remember("model", model ? { model, effort } : undefined));
+
+export const forgetPickedModel = () => usePicked.setState({ model: undefined, effort: undefined });
+
+function useChoices(): Choices | undefined {
+  const [{ agents, defaults }, { model, effort, ...others }] = [useAgents(), usePicked()];
+  if (!defaults) return undefined;
+  const usual = choicesOf(defaults);
+  const models = agents.flatMap((agent) => agent.models);
+  usual.model ||= (models.find((candidate) => candidate.isDefault) ?? models[0])?.model ?? "";
+  return { ...usual, ...others, ...(model && findModel(agents, model) && { model, effort: effort ?? null }) };
+}
+
+export function NewThread() {
+  const { roots } = useWorkspace();
+  const [root, setRoot] = useState(roots[0]);
+  const choices = useChoices();
+
+  async function start(input: UserInput[]) {
+    const { collaborationMode, effort, ...settings } = choices
+      ? asChange(choices, usePicked.getState().access ? { access: choices.access } : {})
+      : {};
+    const { thread } = await call("thread/start", { cwd: root.path, ...settings });
+    update(thread.id, () => ({ thread }));
+    await send(thread.id, input, { collaborationMode, effort });
+    usePicked.setState(({ model, effort }) => ({ model, effort }), true);
+    setDraft(thread.id, draftOf(NEW_THREAD));
+    clearDraft(NEW_THREAD);
+    go("thread", thread.id);
+  }
+
+  function choose(picked: Partial<Choices>) {
+    usePicked.setState("effort" in picked ? { model: choices?.model, ...picked } : picked);
+  }
+  const folders = () =>
+    roots.map((other) => ({
+      label: other.name,
+      hint: other.path,
+      isChecked: other.path === root.path,
+      run: () => setRoot(other),
+    }));
+
+  return (
+    <>
+      <TopBar title="New thread" />
+      <div className="welcome column">
+        <img src={icon} alt="" />
+        <h2>
+          What shall we do in{" "}
+          {roots.length === 1 ? (
+            root.name
+          ) : (
+            <Menu label={`Folder: ${root.name}`} className="root-picker" entries={folders}>
+              {root.name} <ChevronDown />
+            </Menu>
+          )}
+          ?
+        </h2>
+        <Composer
+          draftKey={NEW_THREAD}
+          cwd={root.path}
+          choosing={choices?.model ? { choices, choose } : undefined}
+          send={start}
+        />
+        <AgentProblems />
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,106 @@
+import { ArrowLeftRight, Circle, CircleCheck, CircleDot, Info, RefreshCw } from "lucide-react";
+import { memo, type RefObject, useEffect, useReducer, useRef } from "react";
+import { Guard } from "../parts/Guard";
+import { agentName } from "../state/agents";
+import { Words } from "../text/Words";
+import { Explored } from "./commands";
+import { ItemView } from "./ItemView";
+import { UserMessage } from "./messages";
+import type { Row } from "./rows";
+import { TurnEnd, Working } from "./TurnEnd";
+
+const STEP_ICONS = { pending: Circle, inProgress: CircleDot, completed: CircleCheck };
+const STEP_LABELS = { pending: "To do", inProgress: "In progress", completed: "Done" };
+
+function hasSelection(element: Element | null): boolean {
+  const selection = getSelection();
+  return Boolean(element && selection && !selection.isCollapsed && selection.containsNode(element, true));
+}
+
+/** New text would drop a selection, so a row stands still while it has one. */
+function useHeldWhileSelected(element: RefObject<Element | null>, row: Row): Row {
+  const shown = useRef(row);
+  const [, redraw] = useReducer((count: number) => count + 1, 0);
+  if (shown.current !== row && !hasSelection(element.current)) shown.current = row;
+  const isHeld = shown.current !== row;
+  useEffect(() => {
+    if (isHeld) document.addEventListener("selectionchange", redraw);
+    return () => document.removeEventListener("selectionchange", redraw);
+  }, [isHeld]);
+  return shown.current;
+}
+
+interface Props {
+  threadId: string;
+  row: Row;
+  isLast: boolean;
+  isFound: boolean;
+}
+
+function Content({ threadId, row, isLast }: Props) {
+  switch (row.kind) {
+    case "item":
+      return (
+        <ItemView
+          threadId={threadId}
+          turnId={row.turnId}
+          item={row.item}
+          isFirst={row.isFirst}
+          isStreaming={row.isStreaming}
+        />
+      );
+    case "explored":
+      return <Explored id={row.key} items={row.items} />;
+    case "pending":
+      return <UserMessage input={row.pending.input} isPending />;
+    case "working":
+      return <Working threadId={threadId} since={row.since} />;
+    case "end":
+      return <TurnEnd threadId={threadId} turn={row.turn} isLast={isLast} />;
+    case "switch":
+      return (
+        <div className="divider">
+          <ArrowLeftRight /> Switched to {agentName(row.agent)}
+        </div>
+      );
+    case "notice":
+      return (
+        <div className="note">
+          {row.notice.isRetry ? <RefreshCw role="img" aria-label="Retrying" /> : <Info />}
+          <p>
+            <Words text={row.notice.message} />
+          </p>
+        </div>
+      );
+    case "steps":
+      return (
+        <ol className="card steps" aria-label="Plan">
+          {row.steps.map(({ step, status }, index) => {
+            const Icon = STEP_ICONS[status];
+            return (
+              <li key={index} className={status}>
+                <Icon role="img" aria-label={STEP_LABELS[status]} /> {step}
+              </li>
+            );
+          })}
+        </ol>
+      );
+  }
+}
+
+export const RowView = memo((props: Props) => {
+  const element = useRef<HTMLDivElement>(null);
+  const row = useHeldWhileSelected(element, props.row);
+  return (
+    <div
+      ref={element}
+      className="row column"
+      data-found={props.isFound || undefined}
+      data-last={props.isLast || undefined}
+    >
+      <Guard>
+        <Content {...props} row={row} />
+      </Guard>
+    </div>
+  );
+});

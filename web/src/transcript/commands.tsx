@@ -1,0 +1,85 @@
+import { ChevronRight, Telescope } from "lucide-react";
+import { useMemo } from "react";
+import { CopyButton } from "../parts/buttons";
+import { Spinner } from "../parts/marks";
+import type { CommandAction, ItemOf } from "../protocol";
+import { Ansi, terminalLines } from "../text/Ansi";
+import { bareCommand, counted, duration } from "../text/format";
+import { FileLink } from "../text/Link";
+import { Fold, useUnfolded } from "./Fold";
+
+type Execution = ItemOf<"commandExecution">;
+
+const FOLDED_LINES = 4;
+
+function Outcome({ item }: { item: Execution }) {
+  if (item.status === "inProgress") return <Spinner label="Running" />;
+  if (item.status === "declined") return <span className="badge">Declined</span>;
+  if (item.status === "failed")
+    return <span className="badge bad">{item.exitCode ? `Exit ${item.exitCode}` : "Failed"}</span>;
+  return (item.durationMs ?? 0) >= 1000 && <span className="tally">{duration(item.durationMs ?? 0)}</span>;
+}
+
+export function Command({ id, item }: { id: string; item: Execution }) {
+  const [isOpen, toggle] = useUnfolded(id);
+  const output = item.aggregatedOutput ?? "";
+  const lines = useMemo(() => (output.trim() ? terminalLines(output) : []), [output]);
+  const hidden = isOpen ? 0 : Math.max(0, lines.length - FOLDED_LINES);
+  return (
+    <div className="card command" data-open={isOpen || undefined}>
+      <div className="card-head">
+        <button type="button" className="fold" aria-expanded={isOpen} onClick={toggle}>
+          <ChevronRight className="chevron" />
+          <code>{bareCommand(item.command)}</code>
+        </button>
+        <Outcome item={item} />
+        {isOpen && <CopyButton label="Copy the command" text={bareCommand(item.command)} />}
+      </div>
+      {hidden > 0 && (
+        <button type="button" className="more" onClick={toggle}>
+          Show {counted(hidden, "earlier line")}
+        </button>
+      )}
+      {lines.length > 0 && (
+        <pre tabIndex={0}>
+          <Ansi text={lines.slice(hidden).join("\n")} />
+        </pre>
+      )}
+    </div>
+  );
+}
+
+function subject(action: CommandAction): string {
+  if (action.type === "read") return action.name;
+  if (action.type === "search") return action.query ? `“${action.query}”` : action.command;
+  return (action.type === "listFiles" && action.path) || action.command;
+}
+
+const VERBS = { read: "Read", search: "Searched for", listFiles: "Listed", unknown: "Ran" };
+
+/** A run of commands that only read, search and list. */
+export function Explored({ id, items }: { id: string; items: Execution[] }) {
+  const names = [...new Set(items.flatMap((item) => item.commandActions).map(subject))].join(", ");
+  const isRunning = items.some((item) => item.status === "inProgress");
+  return (
+    <Fold
+      id={id}
+      icon={Telescope}
+      label={isRunning ? "Exploring" : "Explored"}
+      detail={names}
+      status={isRunning ? "inProgress" : ""}
+    >
+      {items.map((item) => (
+        <div key={item.id} className="stack tight">
+          {item.commandActions.map((action, index) => (
+            <div key={index}>
+              {VERBS[action.type]}{" "}
+              {action.type === "read" ? <FileLink path={action.path}>{action.name}</FileLink> : subject(action)}
+            </div>
+          ))}
+          <Command id={`${id}/${item.id}`} item={item} />
+        </div>
+      ))}
+    </Fold>
+  );
+}

@@ -1,0 +1,20 @@
+/** KaTeX offers each font in three formats, and every browser that runs the page reads the first. */
+const onlyWoff2 = {
+  name: "only-woff2",
+  enforce: "pre",
+  transform: (css, id) =>
+    /katex.*\.css$/.test(id) ? css.replace(/,\s*url\([^)]+\) format\("(woff|truetype)"\)/g, "") : null,
+};
+
+export default {
+  plugins: [onlyWoff2],
+  build: {
+    target: ["chrome123", "firefox128", "safari18"],
+    // The content security policy allows no font as a data URL.
+    assetsInlineLimit: 0,
+    chunkSizeWarningLimit: 2000,
+    reportCompressedSize: false,
+    rolldownOptions: { checks: { moduleLevelDirective: false, pluginTimings: false } },
+  },
+  test: { include: ["test/*.test.ts"], pool: "threads", isolate: false },
+};
