@@ -97,9 +97,9 @@ async fn prepare(world: &World, args: &[&str]) {
     assert!(world.tieline(args).output().await.unwrap().status.success());
 }
 
-/// 1,000 threads of 100 messages, and one text file for each. The word is in about 0.5% of the messages.
+/// 1,000 threads of 100 messages, and one text file for each. The word is in about 0.75% of the messages.
 pub async fn measure_search() -> Vec<Row> {
-    let (world, term) = (World::builder().unchecked().build().await, word(0x4d2));
+    let (world, term) = (World::builder().unchecked().build().await, word(0x9d2));
     for number in 0..1000 {
         let mut session = Session::new(&world, number);
         [("user", 24), ("assistant", 96)]
