@@ -58,6 +58,16 @@ pub(crate) fn writing(path: &Path) -> Result<Connection> {
 /// Works in short steps, which the writer can wait for.
 pub(crate) fn shrink(path: &Path) -> Result<()> {
     let connection = Connection::open(path)?;
+    // The search index keeps the words of what was deleted until its parts are merged. A step is a short transaction.
+    let merge = |pages: i64| -> Result<bool> {
+        let before = connection.total_changes();
+        connection.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", [pages])?;
+        Ok(connection.total_changes() - before > 1)
+    };
+    let mut has_merged = merge(-100)?;
+    while has_merged {
+        has_merged = merge(100)?;
+    }
     let free_pages = connection.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0))?;
     for _ in (0..free_pages).step_by(1000) {
         connection.pragma(None, "incremental_vacuum", 1000, |_| Ok(()))?;

@@ -78,6 +78,8 @@ pub(crate) fn read(path: &Path, sink: Sink<'_>) -> io::Result<Losses> {
         let followed_item = std::mem::take(&mut follows_item);
         match line {
             Some(Line::Tieline { version }) => check_version(version, VERSION)?,
+            // Both sides of a merge conflict have the thread's line.
+            Some(Line::Thread(head)) if thread.as_ref() == Some(&head.thread.id) => {}
             Some(Line::Thread(head)) => {
                 (thread, turn) = (Some(head.thread.id.clone()), None);
                 sink(Entry::Thread(head))?;

@@ -113,3 +113,58 @@ impl Transcript {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+    use serde_json::json;
+
+    use super::*;
+    use crate::Entry;
+
+    /// The prompts of a file with these lines, and how many lines were skipped.
+    fn prompts(lines: &[String]) -> io::Result<(Vec<String>, usize)> {
+        let (file, mut prompts) = (tempfile::NamedTempFile::new()?, Vec::new());
+        std::fs::write(&file, lines.join("\n"))?;
+        let losses = Transcript::open(file.path())?.read(Path::new("/nowhere"), &mut |entry| {
+            if let Entry::Item(entry) = entry {
+                prompts.extend(entry.item.preview());
+            }
+            Ok(())
+        })?;
+        Ok((prompts, losses.skipped_lines))
+    }
+
+    fn claude_prompt(number: usize, parent: Option<usize>) -> String {
+        let uuid = |number: usize| format!("{number:036}");
+        let rest = json!({"uuid": uuid(number), "type": "user", "message": {"content": number.to_string()}});
+        format!(r#"{{"parentUuid":{},{}"#, json!(parent.map(uuid)), &rest.to_string()[1..])
+    }
+
+    fn codex_prompt(number: usize) -> String {
+        json!({"type": "event_msg", "payload": {"type": "user_message", "message": number.to_string()}}).to_string()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_tree_reads_as_the_path_to_its_last_record(parents: Vec<Index>) {
+            let parent = |number: usize| number.checked_sub(1).map(|index| parents[index].index(number));
+            let lines = Vec::from_iter((0..=parents.len()).map(|number| claude_prompt(number, parent(number))));
+            let mut path = Vec::from_iter(std::iter::successors(Some(parents.len()), |&number| parent(number)).map(|number| number.to_string()));
+            path.reverse();
+            prop_assert_eq!(prompts(&lines)?, (path, 0));
+        }
+
+        #[test]
+        fn a_line_that_is_cut_anywhere_takes_no_other_with_it(count in 2..30usize, line: Index, cut: Index, is_claude: bool) {
+            let prompt = |number: usize| if is_claude { claude_prompt(number, number.checked_sub(1)) } else { codex_prompt(number) };
+            let (mut lines, damaged) = (Vec::from_iter((0..count).map(prompt)), line.index(count));
+            let length = 1 + cut.index(lines[damaged].len() - 1);
+            lines[damaged].truncate(length);
+            let rest = (0..count).filter(|&number| number != damaged).map(|number| number.to_string());
+            prop_assert_eq!(prompts(&lines)?, (rest.collect(), 1));
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     fs::{self, File},
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -56,7 +56,10 @@ pub async fn run(hub: &Arc<Hub>, client: &Client, params: ExportParams) -> Resul
                 let mut writer = MarkdownWriter::new(&mut out);
                 play(reader, &roots[0], &mut |entry| writer.write(entry))?;
             }
-            None => write_jsonl(reader, roots, &mut out)?,
+            None => {
+let mut writer = JsonlWriter::new(&mut out)?;
+play_families(reader, roots, &mut |entry| writer.write(entry))?;
+}
         }
         Ok(out.into_inner()?.keep()?.1)
     };
@@ -124,13 +127,13 @@ fn new_file(folder: &Path) -> io::Result<NamedTempFile> {
     NamedTempFile::new_in(folder)
 }
 
-/// Each thread is followed by its subagents and jobs.
-pub fn write_jsonl(reader: Reader<'_>, mut threads: Vec<ThreadId>, out: impl Write) -> io::Result<()> {
-    let (mut writer, mut written) = (JsonlWriter::new(out)?, HashSet::new());
+/// Gives `sink` stored threads, each followed by its subagents and jobs.
+pub fn play_families(reader: Reader<'_>, mut threads: Vec<ThreadId>, sink: Sink<'_>) -> io::Result<()> {
+    let mut played = HashSet::new();
     threads.reverse();
     while let Some(id) = threads.pop() {
-        if written.insert(id.clone()) {
-            play(reader, &id, &mut |entry| writer.write(entry))?;
+        if played.insert(id.clone()) {
+            play(reader, &id, sink)?;
             threads.extend(reader.children(&id)?.into_iter().rev());
         }
     }

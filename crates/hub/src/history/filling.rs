@@ -223,7 +223,7 @@ impl Batches {
     fn send(&mut self) -> Result<()> {
         self.wait()?;
         self.bytes = 0;
-        self.storing = Some(Box::pin(self.store.write(&self.thread, self.writes.drain(..).collect())));
+        self.storing = Some(Box::pin(self.store.write(&self.thread, std::mem::take(&mut self.writes).into())));
         Ok(())
     }
 

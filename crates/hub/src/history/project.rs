@@ -15,14 +15,14 @@ use tempfile::NamedTempFile;
 use tieline_agents::Context;
 use tieline_config::{Config, Observations};
 use tieline_protocol::{
-    Fields, Item, ItemBody, ItemId, ItemKind, Thread, ThreadId, TurnId, UserInput,
+    Fields, Item, ItemBody, ItemId, ItemKind, Thread, ThreadId, TurnId, TurnStatus, UserInput,
     methods::{Failure, ImportStatus, Imported, SyncResponse},
 };
 use tieline_store::{Record, Source, Write};
-use tieline_transcripts::{Format, Transcript, session_id, stamp};
+use tieline_transcripts::{Entry, Format, JsonlWriter, Transcript, session_id, stamp};
 
 use super::{
-    export::write_jsonl,
+    export::play_families,
     file_error,
     intake::{Folder, Intake},
 };
@@ -230,7 +230,16 @@ impl<'a> Mirror<'a> {
         let written = self.hub.store.read(move |reader| {
             Ok(NamedTempFile::new_in(folder).and_then(|new| {
                 let mut out = BufWriter::new(new);
-                write_jsonl(reader, vec![id], &mut out)?;
+                let (mut writer, mut is_running) = (JsonlWriter::new(&mut out)?, false);
+// Another copy of the project takes each turn once, so it must not get half of one.
+play_families(reader, vec![id], &mut |entry| {
+    is_running = match &entry {
+        Entry::Thread(_) => false,
+        Entry::Turn(turn) => turn.status == TurnStatus::InProgress,
+        _ => is_running,
+    };
+    if is_running { Ok(()) } else { writer.write(entry) }
+})?;
                 Ok(stamp(&out.into_inner()?.persist(file)?.metadata()?))
             }))
         });

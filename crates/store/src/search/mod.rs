@@ -39,13 +39,8 @@ fn weights(entries: &[Entry]) -> usize {
 impl Reader<'_> {
     /// For each thread that may match, its entries that may: messages first, then the rest, each newest first.
     fn candidates(self, query: &Query) -> Result<Vec<Vec<Entry>>> {
-        let entry = |row: &rusqlite::Row<'_>| row.get(0).map(Entry);
-        let entries = match query.expression() {
-            Some(expression) => {
-                self.all("SELECT rowid FROM search WHERE search MATCH ? ORDER BY rowid", [expression], entry)?
-            }
-            None => self.all("SELECT rowid FROM search ORDER BY rowid", [], entry)?,
-        };
+        let sql = "SELECT rowid FROM search WHERE search MATCH ? ORDER BY rowid";
+        let entries = self.all(sql, [query.expression()], |row| row.get(0).map(Entry))?;
         let threads = entries.chunk_by(|one, next| one.thread() == next.thread()).map(|entries| {
             let mut entries = entries.to_vec();
             entries.sort_unstable_by_key(|&entry| Reverse((entry.is_message(), entry)));

@@ -42,10 +42,9 @@ impl Query {
         }
     }
 
-    /// The FTS5 query. There is none for punctuation alone, which the index does not hold.
-    pub fn expression(&self) -> Option<String> {
-        let terms = Vec::from_iter(self.phrases.iter().flat_map(|phrase| sought(phrase)).take(MAX_TERMS));
-        (!terms.is_empty()).then(|| terms.join(" "))
+    /// The FTS5 query.
+    pub fn expression(&self) -> String {
+        Vec::from_iter(self.phrases.iter().flat_map(|phrase| sought(phrase)).take(MAX_TERMS)).join(" ")
     }
 
     pub fn find(&self, text: &str) -> Option<Match> {

@@ -1,7 +1,9 @@
 //! Text as the words that the index holds.
 //!
 //! A word is indexed from its start and from the start of each of its parts, so `loadConfigFile` is found by `config`.
-//! Scripts that put no spaces between words are indexed by pairs of characters.
+//! Scripts that put no spaces between words are indexed by pairs of characters, and each sign is a word of its own.
+
+use std::collections::BTreeSet;
 
 /// The rest of a longer word tells nothing more apart.
 const WORD_CHARS: usize = 24;
@@ -55,6 +57,12 @@ fn part_starts(identifier: &str) -> impl Iterator<Item = usize> {
     })
 }
 
+/// A word for each different sign in `text`, such as `·2d` for a hyphen.
+fn signs(text: &str) -> impl Iterator<Item = String> {
+    let signs = text.chars().filter(|&character| !character.is_whitespace() && class(character) == Class::Separator);
+    BTreeSet::from_iter(signs.map(fold)).into_iter().map(|sign| format!("·{:x}", u32::from(sign)))
+}
+
 /// What is indexed for `text`, with spaces between.
 pub fn indexed(text: &str) -> String {
     let mut words = String::with_capacity(text.len() * 2);
@@ -67,10 +75,10 @@ pub fn indexed(text: &str) -> String {
             Class::Word => [0].into_iter().chain(part_starts(run)).for_each(|at| add(&run[at..], WORD_CHARS)),
         }
     }
-    words
+    signs(text).fold(words, |words, sign| words + &sign + " ")
 }
 
-/// Terms of an FTS5 query, all of which a text that holds `phrase` has. They consist of letters and digits alone.
+/// Terms of an FTS5 query, all of which a text that holds `phrase` has. No sign of `phrase` is in them as such.
 pub fn sought(phrase: &str) -> Vec<String> {
     let (mut terms, mut runs) = (Vec::new(), runs(phrase).peekable());
     let term = |text, chars, is_open| {
@@ -86,5 +94,6 @@ pub fn sought(phrase: &str) -> Vec<String> {
             }
         }
     }
-    terms
+    // Signs are so common that they would only slow a search for words down.
+    if terms.is_empty() { signs(phrase).map(|sign| format!("\"{sign}\"")).collect() } else { terms }
 }

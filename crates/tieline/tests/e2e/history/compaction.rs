@@ -25,6 +25,7 @@ async fn any_agent_compacts_in_place_and_its_summary_goes_to_the_next() {
         assert_eq!((request.count("the-summary"), memory(&request, ["one"])), (1, [(0, 0)]), "{model}");
         assert_eq!(messages(&world, &thread.id).await[..4], exchanges(&["one", "two"]));
     }
+    assert_eq!(threads(&world, &["sync"]).await["threads"], json!([]));
 }
 
 #[tokio::test]

@@ -181,3 +181,33 @@ async fn sync_repeats_nothing_of_our_own_and_brings_back_nothing_that_was_remove
     assert_eq!(messages(&world, &claude.id).await, exchanges(&["one"]));
     assert_eq!(listed(&world).await.len(), 2);
 }
+
+#[tokio::test]
+async fn what_is_typed_into_our_own_session_in_the_stock_program_joins_the_thread() {
+    let world = World::new().await;
+    let thread = world.client().await.start_thread("sonnet").await;
+    talk(&world, &thread, &["one"]).await;
+    world.stop_hub().await;
+    let exported = world.run(["threads", "export", &thread.id, "--format", "native"]).await.success();
+    let session = exported.lines().find_map(|line| serde_json::from_str::<Value>(line).ok()?["sessionId"].as_str().map(str::to_owned));
+    world.anthropic.script([say("said-two")]);
+    in_claude(&world, &["--resume", &session.unwrap(), "ask-two"]).await;
+
+    sync_adds(&world, &thread.id, 1).await;
+
+    talk(&world, &world.client().await.resume(&thread.id).await, &["three"]).await;
+    let request = world.anthropic.last_request();
+    assert_eq!((memory(&request, ["one", "two"]), request.count("<past-")), ([(1, 1); 2], 0));
+}
+
+#[tokio::test]
+async fn the_command_of_a_handoff_runs_in_the_threads_folder() {
+    let world = World::builder().stub("claude", r#"echo "ran $1 in $PWD""#).build().await;
+    let folder = world.write("it's $HOME/file", "").parent().unwrap().to_owned();
+    super::Session::new(SESSION, &folder).talk(&["one"]).save(&world);
+    let expected = format!("ran --resume in {}\n", folder.display());
+
+    let command = world.run(["threads", "handoff", SESSION, "--to", "claude"]).await.success();
+    assert_eq!(testkit::Ran::of(&mut world.command("sh", ["-c", &command])).await.success(), expected);
+    assert!(world.run(["threads", "handoff", SESSION, "--to", "claude", "--open"]).await.success().ends_with(&expected));
+}

@@ -41,8 +41,8 @@ async fn a_mirror_travels_with_the_project_both_ways() {
     chat(&other_api, &copy, "two").await;
     holds(&second.project.join(&name), "said-two").await;
 
-    // What a pull brought is taken in before the file is written again.
-    first.write(&name, second.read(&name));
+    // What a pull brought, even as a conflict, is taken in before the file is written again.
+    first.write(&name, format!("<<<<<<< HEAD\n{}=======\n{}>>>>>>> theirs\n", first.read(&name), second.read(&name)));
     chat(&api, &thread, "three").await;
     holds(&first.project.join(&name), "said-three").await;
     assert_eq!(messages(&first, &thread.id).await, exchanges(&["one", "three", "two"]));
