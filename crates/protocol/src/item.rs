@@ -52,9 +52,14 @@ impl Item {
     pub fn compaction(id: ItemId, summary: Option<&str>) -> Self {
         let item = Self::new(id, &ItemBody::ContextCompaction);
         match summary.filter(|summary| !summary.trim().is_empty()) {
-            Some(summary) => item.edited(|fields| fields.set("tieline", Fields::default().with("summary", summary))),
+            Some(summary) => item.with_summary(summary),
             None => item,
         }
+    }
+
+    #[must_use]
+    pub fn with_summary(&self, summary: &str) -> Self {
+        self.edited(|fields| fields.set("tieline", Fields::default().with("summary", summary)))
     }
 
     /// The start of a user's message, by which a thread is listed.

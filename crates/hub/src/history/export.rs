@@ -57,9 +57,9 @@ pub async fn run(hub: &Arc<Hub>, client: &Client, params: ExportParams) -> Resul
                 play(reader, &roots[0], &mut |entry| writer.write(entry))?;
             }
             None => {
-let mut writer = JsonlWriter::new(&mut out)?;
-play_families(reader, roots, &mut |entry| writer.write(entry))?;
-}
+                let mut writer = JsonlWriter::new(&mut out)?;
+                play_families(reader, roots, &mut |entry| writer.write(entry))?;
+            }
         }
         Ok(out.into_inner()?.keep()?.1)
     };

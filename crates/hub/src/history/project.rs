@@ -231,15 +231,15 @@ impl<'a> Mirror<'a> {
             Ok(NamedTempFile::new_in(folder).and_then(|new| {
                 let mut out = BufWriter::new(new);
                 let (mut writer, mut is_running) = (JsonlWriter::new(&mut out)?, false);
-// Another copy of the project takes each turn once, so it must not get half of one.
-play_families(reader, vec![id], &mut |entry| {
-    is_running = match &entry {
-        Entry::Thread(_) => false,
-        Entry::Turn(turn) => turn.status == TurnStatus::InProgress,
-        _ => is_running,
-    };
-    if is_running { Ok(()) } else { writer.write(entry) }
-})?;
+                // Another copy of the project takes each turn once, so it must not get half of one.
+                play_families(reader, vec![id], &mut |entry| {
+                    is_running = match &entry {
+                        Entry::Thread(_) => false,
+                        Entry::Turn(turn) => turn.status == TurnStatus::InProgress,
+                        _ => is_running,
+                    };
+                    if is_running { Ok(()) } else { writer.write(entry) }
+                })?;
                 Ok(stamp(&out.into_inner()?.persist(file)?.metadata()?))
             }))
         });

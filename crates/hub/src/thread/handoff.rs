@@ -1,7 +1,7 @@
 //! Giving a session the part of the thread that it lacks.
 
 use tieline_agents::Command;
-use tieline_protocol::{Item, ItemKind, ThreadId, TurnId, methods::ItemsListParams};
+use tieline_protocol::{ItemKind, ThreadId, TurnId, methods::ItemsListParams};
 use tieline_store::Reader;
 use tieline_transcripts::{Detail, Handoff, HandoffBuilder, retell};
 
@@ -62,9 +62,9 @@ impl LiveThread {
     /// Stores the summary of the running turn's last compaction, for later handoffs to start from.
     pub(super) async fn store_summary(&mut self) -> Option<()> {
         let (active, link) = self.conversation.active.as_mut().zip(self.link.as_ref())?;
-        let (turn, id) = (active.turn.id.clone(), active.compactions.pop()?);
-        let summary = link.agent.summary(&self.context, link.ready.as_ref()?.session.as_ref()?, &id).await?;
-        self.conversation.store_completed(turn, self.conversation.position, Item::compaction(id, Some(&summary)));
+        let (turn, item) = (active.turn.id.clone(), active.compaction.take()?);
+        let summary = link.agent.summary(&self.context, link.ready.as_ref()?.session.as_ref()?, &item.id).await?;
+        self.conversation.store_completed(turn, self.conversation.position, item.with_summary(&summary));
         Some(())
     }
 

@@ -66,6 +66,9 @@ impl Conversation {
             if item.kind == ItemKind::AgentMessage {
                 active.last_message = Some(item.clone());
             }
+            if item.kind == ItemKind::ContextCompaction {
+                active.compaction = item.summary().is_none().then(|| item.clone());
+            }
             if active.completed.insert(item.id.clone()) && item.kind == ItemKind::UserMessage {
                 active.has_prompt = true;
                 self.receive_message(&item);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use tieline_protocol::{
-    AccountKind, Fields, ItemId, ItemsView, ReadState, ThreadStatus, Turn, TurnFacts, TurnId, TurnStatus,
+    AccountKind, Fields, Item, ItemId, ItemsView, ReadState, ThreadStatus, Turn, TurnFacts, TurnId, TurnStatus,
     UnreadPosition,
 };
 use tieline_store::Write;
@@ -18,8 +18,8 @@ pub struct ActiveTurn {
     pub alias: Option<TurnId>,
     /// The agent is about to repeat a prompt that the turn already shows.
     pub expects_echo: bool,
-    /// Those that came without their summary.
-    pub compactions: Vec<ItemId>,
+    /// Its last compaction, if that came without a summary.
+    pub compaction: Option<Item>,
     pub(super) announced: bool,
     pub(super) error_shown: bool,
     pub(super) has_prompt: bool,
@@ -83,7 +83,7 @@ impl Conversation {
             purpose,
             alias: None,
             expects_echo: false,
-            compactions: Vec::new(),
+            compaction: None,
             announced: false,
             error_shown: false,
             has_prompt: false,

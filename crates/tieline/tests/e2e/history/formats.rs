@@ -122,7 +122,7 @@ async fn a_bundle_moves_threads_to_another_folder_without_their_permissions_or_q
         .start_thread_with("sonnet", json!({"sandbox": "danger-full-access", "approvalPolicy": "never"}))
         .await;
     crate::threads::talk(&there, &thread, &["one"]).await;
-    there.anthropic.script([testkit::say("never").held(&gate)]);
+    there.anthropic.script([testkit::hold(&gate).and(testkit::say("never"))]);
     thread.start_turn("ask-running").await;
     gate.reached().await;
     thread

@@ -189,7 +189,9 @@ async fn what_is_typed_into_our_own_session_in_the_stock_program_joins_the_threa
     talk(&world, &thread, &["one"]).await;
     world.stop_hub().await;
     let exported = world.run(["threads", "export", &thread.id, "--format", "native"]).await.success();
-    let session = exported.lines().find_map(|line| serde_json::from_str::<Value>(line).ok()?["sessionId"].as_str().map(str::to_owned));
+    let session = exported
+        .lines()
+        .find_map(|line| serde_json::from_str::<Value>(line).ok()?["sessionId"].as_str().map(str::to_owned));
     world.anthropic.script([say("said-two")]);
     in_claude(&world, &["--resume", &session.unwrap(), "ask-two"]).await;
 
@@ -209,5 +211,7 @@ async fn the_command_of_a_handoff_runs_in_the_threads_folder() {
 
     let command = world.run(["threads", "handoff", SESSION, "--to", "claude"]).await.success();
     assert_eq!(testkit::Ran::of(&mut world.command("sh", ["-c", &command])).await.success(), expected);
-    assert!(world.run(["threads", "handoff", SESSION, "--to", "claude", "--open"]).await.success().ends_with(&expected));
+    assert!(
+        world.run(["threads", "handoff", SESSION, "--to", "claude", "--open"]).await.success().ends_with(&expected)
+    );
 }
