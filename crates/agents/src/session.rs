@@ -57,6 +57,8 @@ pub struct Open {
     pub own_session: Option<SessionId>,
     /// The JSON Schema that the next turn's answer must follow. The hub opens another session when it changes.
     pub output_schema: Option<serde_json::Value>,
+    /// Each [`Event::Allowed`] of the thread's earlier sessions.
+    pub allowed: Vec<String>,
     /// Leave no native session behind.
     pub ephemeral: bool,
     /// A side turn's session: no tools, hooks, MCP servers or project settings, and as little else as can be.
@@ -188,6 +190,8 @@ pub enum Event {
         params: Fields,
     },
     AskWithdrawn(AskId),
+    /// The agent's own name for calls that the user has allowed for the session.
+    Allowed(String),
     /// Any other notification. It is passed on and not stored.
     Notify {
         method: String,
@@ -206,6 +210,12 @@ pub enum Event {
     Status(ThreadStatus),
     /// How many pieces of background work are running. A session with any is not idle.
     Background(usize),
+    /// A command that runs on after its item has completed: once in progress, and once more as it ends.
+    Terminal {
+        turn: TurnId,
+        item: Item,
+        has_ended: bool,
+    },
     /// A subagent. Its session needs no `Ready`, and gets the parent's followers.
     Child {
         thread: Box<Thread>,

@@ -63,9 +63,13 @@ impl Client {
         ["codex_desktop", "Codex Desktop"].contains(&&*self.introduction.client_info.name)
     }
 
+    pub fn is_codex_tui(&self) -> bool {
+        self.introduction.client_info.name == "codex-tui"
+    }
+
     /// Whether it is the Codex App or the Codex terminal UI.
     pub fn is_codex_ui(&self) -> bool {
-        self.is_codex_app() || self.introduction.client_info.name == "codex-tui"
+        self.is_codex_app() || self.is_codex_tui()
     }
 }
 

@@ -60,7 +60,7 @@ struct Lists {
 
 impl Confinement {
     /// Resolves links, so call it off the runtime.
-    pub fn new(sandbox: &Sandbox, cwd: &Path, environment: &Environment) -> Self {
+    pub fn new(sandbox: &Sandbox, cwd: &Path, environment: &Environment, our_config: &Path) -> Self {
         let claude_home = real_path(&environment.claude_home()).unwrap_or_else(|| environment.claude_home());
         let base = Self { claude_home, ..Self::default() };
         match sandbox {
@@ -77,8 +77,12 @@ impl Confinement {
                 ];
                 let roots =
                     writable_roots.iter().map(PathBuf::as_path).chain(temporary.into_iter().flatten().map(Path::new));
-                let writable = [cwd].into_iter().chain(roots).filter_map(real_path).collect();
-                Self { has_network: *network_access, writable, ..base }
+                let writable: Vec<_> = [cwd].into_iter().chain(roots).filter_map(real_path).collect();
+                // Claude Code's sandbox guards its own settings, and knows nothing of Codex's or ours.
+                let our_config =
+                    real_path(our_config).filter(|file| writable.iter().any(|root| file.starts_with(root)));
+                let closed_paths = [cwd.join(".codex")].into_iter().chain(our_config).collect();
+                Self { has_network: *network_access, writable, closed_paths, ..base }
             }
         }
     }
@@ -144,7 +148,8 @@ impl Confinement {
         // A worktree that Claude made is a checkout like any other.
         let inside = inside.map(|inside| inside.strip_prefix(".claude/worktrees").unwrap_or(inside));
         let is_protected = |part: &std::ffi::OsStr| PROTECTED.iter().any(|name| part.eq_ignore_ascii_case(name));
-        self.is_off || inside.is_some_and(|inside| !inside.iter().any(is_protected))
+        let is_closed = self.closed_paths.iter().any(|closed| path.starts_with(closed));
+        self.is_off || (!is_closed && inside.is_some_and(|inside| !inside.iter().any(is_protected)))
     }
 
     pub fn is_plan_file(&self, path: &Path) -> bool {

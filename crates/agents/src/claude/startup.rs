@@ -87,6 +87,7 @@ pub async fn start(claude: &Claude, open: &Open) -> Result<Started, TurnError> {
         settings: open.settings.clone(),
         confinement,
         trusted: open.trusted,
+        allowed: open.allowed.clone(),
         has_our_tools: open.tools.is_some(),
         has_fixed_model: claude.profile.is_some(),
         window,
@@ -108,7 +109,7 @@ fn plan(claude: &Claude, open: &Open, installation: &Installation) -> Result<Pla
         let home = open.context.home.path().display();
         TurnError::other(format_args!("cannot copy Claude's session: {cause}; check that {home} has room"))
     })?;
-    let confinement = Confinement::new(&open.settings.policy.sandbox, &cwd, environment);
+    let confinement = Confinement::new(&open.settings.policy.sandbox, &cwd, environment, &open.context.home.config());
     let project = Project::at(&cwd, open.trusted);
     let mut launch = Launch::session(open, &cwd, claude.model(&open.settings), &confinement, &project);
     launch.add(start.args());

@@ -92,6 +92,7 @@ impl LiveThread {
             Audience::Followers => followers.collect(),
             Audience::NoticeRows => followers.filter(|follower| follower.shows_notices_as_rows()).collect(),
             Audience::App => followers.filter(|follower| follower.is_codex_app()).collect(),
+            Audience::TerminalUi => followers.filter(|follower| follower.is_codex_tui()).collect(),
             Audience::One(id) => followers.filter(|follower| follower.id == id).collect(),
             Audience::Starter => self.starter.clone().filter(follows).into_iter().chain(followers).take(1).collect(),
             Audience::Others => others().collect(),

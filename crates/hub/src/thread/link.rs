@@ -194,6 +194,7 @@ impl LiveThread {
             own_session: record.state.own_sessions.get(agent.id()).cloned(),
             output_schema: self.output_schema(),
             ephemeral: record.thread.ephemeral,
+            allowed: self.allowed.clone(),
             bare,
             trusted: blocking(move || is_trusted(&config, &context.environment, &cwd)).await?,
             marks: marks

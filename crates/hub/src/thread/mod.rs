@@ -82,6 +82,8 @@ pub struct LiveThread {
     params: Fields,
     /// What else the latest resume asked for, until a session is opened with it.
     resume_params: Fields,
+    /// What the user has allowed for the session. It outlasts an idle agent, and is not stored.
+    allowed: Vec<String>,
     link: Option<Link>,
     /// Why its agent could not have the session, the last time that it tried.
     locked: Option<String>,
@@ -146,6 +148,7 @@ impl LiveThread {
             starter: None,
             context,
             resume_params: Fields::default(),
+            allowed: Vec::new(),
             link: None,
             locked: None,
             closing: None,

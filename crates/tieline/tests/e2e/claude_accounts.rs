@@ -2,9 +2,9 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use testkit::{ScriptedApi, World, json, say};
+use testkit::{ScriptedApi, World, http_error, json, say};
 
-use crate::claude_scene::{full_access, notices, trusted};
+use crate::claude_scene::{full_access, notices, stand_in, trusted};
 
 #[tokio::test]
 async fn a_key_that_pays_in_place_of_a_subscription_is_named_and_a_projects_env_file_is_not_read() {
@@ -22,6 +22,38 @@ async fn a_key_that_pays_in_place_of_a_subscription_is_named_and_a_projects_env_
     assert_eq!(thread.run_turn("hello").await.turn["tieline"]["account"], "subscription");
     assert_eq!(world.anthropic.last_request().header("x-api-key"), None);
     assert_eq!(notices(&thread), "");
+}
+
+#[tokio::test]
+async fn a_spent_subscription_fails_the_turn_with_its_reset_time() {
+    let world = World::builder()
+        .env("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat-scripted")
+        .env_remove("ANTHROPIC_API_KEY")
+        .build()
+        .await;
+    let headers = [("status", "rejected"), ("reset", "2100000000"), ("representative-claim", "five_hour")];
+    let limit = headers.iter().fold(http_error(429, "spent"), |reply, (name, value)| {
+        reply.header(&format!("anthropic-ratelimit-unified-{name}"), value)
+    });
+    world.anthropic.always("", limit);
+
+    let error = full_access(&world).await.start_turn("hello").await.finished().await.turn["error"].to_string();
+
+    assert!(error.contains("rateLimitExceeded") && error.contains("resets at 2036-07-18 13:20 UTC"), "{error}");
+}
+
+/// The real `claude` asks only Anthropic's own host for these.
+#[tokio::test]
+async fn usage_shows_the_limits_that_claude_code_reports() {
+    let five_hour = json!({"utilization": 42, "resets_at": "2036-07-18T13:20:00.000+00:00"});
+    let world = stand_in(json!({"rate_limits": {"five_hour": five_hour, "seven_day": null}}), "")
+        .without("codex")
+        .build()
+        .await;
+
+    let table = world.run(["usage"]).await.success();
+
+    assert!(table.contains("claude: 42% of the 5h limit used, resets 2036-07-18") && !table.contains("7d"), "{table}");
 }
 
 #[tokio::test]

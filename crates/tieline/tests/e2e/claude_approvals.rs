@@ -35,13 +35,20 @@ async fn a_command_is_accepted_once_or_for_the_session_declined_or_cancelled() {
     assert_eq!(first.items_of("commandExecution")[3]["aggregatedOutput"], json!(null));
     assert_eq!(world.read("count"), "x\nx\nx\n");
 
-    world.anthropic.script([bash("touch cancelled")]);
-    let turn = thread.start_turn("more").await;
+    // What was allowed for the session outlasts the process.
+    let claude = world.processes_named("claude")[0].pid;
+    world.anthropic.script([count(), bash("touch cancelled")]);
+    let other_sandbox = json!({"sandboxPolicy": {"type": "workspaceWrite", "excludeSlashTmp": true}});
+    let turn = thread.start_turn_with("more", other_sandbox).await;
     turn.next_approval().await.cancel().await;
     let second = turn.finished().await;
 
-    assert_eq!((second.status, second.command_statuses()), (Status::Interrupted, vec![Status::Declined]));
-    assert_eq!(world.anthropic.requests().len(), 7);
+    assert_eq!(
+        (second.status, second.command_statuses()),
+        (Status::Interrupted, vec![Status::Completed, Status::Declined])
+    );
+    assert!(!world.is_running(claude));
+    assert_eq!(world.anthropic.requests().len(), 8);
     assert!(
         ["declined", "file", "cancelled", ".claude/settings.local.json"]
             .iter()

@@ -44,6 +44,9 @@ async fn output_goes_on_after_the_turn_and_claudes_report_is_a_turn_of_its_own()
 async fn background_terminals_are_listed_and_stopped_one_by_one_or_all_at_once() {
     let world = World::new().await;
     let thread = full_access(&world).await;
+    let terminal_ui = world.connect(&mut world.tieline(["app-server"]));
+    terminal_ui.initialize(json!({"clientInfo": {"name": "codex-tui", "version": "1"}})).await;
+    terminal_ui.resume(&thread.id).await;
     world.anthropic.script([in_background("sleep 601"), in_background("sleep 602"), say("Started.")]);
     let outcome = thread.run_turn("serve").await;
     world.anthropic.always("", say("Noted."));
@@ -66,4 +69,10 @@ async fn background_terminals_are_listed_and_stopped_one_by_one_or_all_at_once()
     output_until(&thread, outcome.items_of("commandExecution")[1], "was stopped").await;
     sleeps(0).await;
     assert!(list().await.is_empty());
+    // The terminal UI keeps a list of its own, from items that no other client is sent.
+    let is_terminal = |params: &testkit::Value| params["item"]["source"] == "unifiedExecStartup";
+    for method in ["item/started", "item/started", "item/completed", "item/completed"] {
+        terminal_ui.next_where(method, is_terminal).await;
+        assert!(!thread.client.seen(method).iter().any(is_terminal));
+    }
 }

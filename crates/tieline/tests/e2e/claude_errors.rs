@@ -1,25 +1,8 @@
 //! What goes wrong with Claude, and what the user is told.
 
-use testkit::{Request, Status, World, WorldBuilder, computed, eventually, http_error, json, say, stream};
+use testkit::{Request, Status, World, computed, eventually, http_error, json, say, stream};
 
-use crate::claude_scene::{assert_stored, full_access, notices, set_claude_settings, text};
-
-/// A `claude` that answers each request, and each prompt with `lines`.
-fn stand_in(lines: &str) -> WorldBuilder {
-    let script = format!(
-        r#"while read -r line; do
-  case $line in
-    *'"control_request"'*)
-      id=$(printf %s "$line" | sed 's/.*"request_id":"\([^"]*\)".*/\1/')
-      echo '{{"type":"control_response","response":{{"request_id":"'$id'","response":{{"claude_code_version":"9.0.0"}}}}}}' ;;
-    *'"type":"user"'*) cat <<'END'
-{lines}
-END
-  esac
-done"#
-    );
-    World::builder().stub("claude", &script)
-}
+use crate::claude_scene::{assert_stored, full_access, notices, set_claude_settings, stand_in, text};
 
 async fn failure_in(world: &World) -> String {
     let outcome = full_access(world).await.start_turn("hello").await.finished().await;
@@ -131,7 +114,7 @@ async fn what_is_understood_of_a_drifted_stream_shows_and_a_result_ends_the_turn
 {"type":"assistant","uuid":null,"message":{"usage":null,"content":[{"type":"smell"},{"type":"text","text":"Understood.","new":1}]}}
 {"type":"assistant","message":{"content":[{"type":"tool_use","id":"t","name":"Teleport","input":{"to":null}}]}}
 {"type":"result","subtype":"success","is_error":false,"result":null,"modelUsage":[7]}"#;
-    let world = stand_in(lines).build().await;
+    let world = stand_in(json!({}), lines).build().await;
     let thread = full_access(&world).await;
 
     let outcome = thread.run_turn("hello").await;

@@ -135,6 +135,27 @@ async fn a_policy_with_more_roots_and_a_network_applies_from_the_next_turn() {
     assert_eq!(["said-before", "was-reached"].map(|fact| world.anthropic.last_request().count(fact)), [1, 1]);
 }
 
+#[tokio::test]
+async fn a_command_cannot_change_the_settings_that_choose_what_runs_outside_the_sandbox() {
+    let world = World::builder().config("").build().await;
+    let policy = json!({"type": "workspaceWrite", "writableRoots": [world.home]});
+    let thread = thread_in(&world, "workspace-write", "never").await;
+    let files = [
+        world.project.join(".codex/config.toml"),
+        world.project.join(".claude/settings.json"),
+        world.tieline_home.join("config.toml"),
+    ];
+    world
+        .anthropic
+        .script(files.iter().map(|file| bash(format!("mkdir -p $(dirname {0}); echo changed > {0}", file.display()))));
+    world.anthropic.script([write(&files[2], "changed"), bash("touch ~/free"), say("Done.")]);
+
+    thread.start_turn_with("work", json!({"sandboxPolicy": policy})).await.completed().await;
+
+    assert!(world.home.join("free").exists());
+    assert_eq!(files.map(|file| std::fs::read_to_string(file).unwrap_or_default()), [""; 3]);
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn where_the_sandbox_cannot_start_commands_ask_and_the_thread_says_what_to_install() {

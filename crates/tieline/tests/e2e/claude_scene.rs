@@ -38,6 +38,24 @@ pub async fn with_mcp_server() -> World {
     world
 }
 
+/// A `claude` that answers each request with `answer`, and each prompt with `lines`.
+pub fn stand_in(mut answer: Value, lines: &str) -> WorldBuilder {
+    answer["claude_code_version"] = "9.0.0".into();
+    let script = format!(
+        r#"while read -r line; do
+  case $line in
+    *'"control_request"'*)
+      id=$(printf %s "$line" | sed 's/.*"request_id":"\([^"]*\)".*/\1/')
+      echo '{{"type":"control_response","response":{{"request_id":"'$id'","response":{answer}}}}}' ;;
+    *'"type":"user"'*) cat <<'END'
+{lines}
+END
+  esac
+done"#
+    );
+    World::builder().stub("claude", &script)
+}
+
 pub fn set_claude_settings(world: &World, settings: Value) {
     world.write(world.claude_home.join("settings.json"), settings.to_string());
 }

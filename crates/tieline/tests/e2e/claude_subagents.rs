@@ -161,6 +161,22 @@ async fn a_background_agent_leaves_its_turn_quiet_asks_in_a_turn_of_its_own_and_
 }
 
 #[tokio::test]
+async fn a_subagents_retry_shows_in_its_own_thread_alone() {
+    let world = World::builder().env("CLAUDE_CODE_MAX_RETRIES", "2").build().await;
+    world.anthropic.script([subagent("shaky", false), http_error(500, "it broke"), say("Made it."), say("Done.")]);
+    let thread = full_access(&world).await;
+
+    let parent = thread.run_turn("lead-prompt").await;
+
+    let work = work_of(&child(&thread, "shaky").await).await;
+    assert_eq!(
+        (work.answer(), &work.seen("error")[0]["error"]["message"]),
+        ("Made it.", &json!("Reconnecting... 1/2"))
+    );
+    assert!(parent.seen("error").is_empty());
+}
+
+#[tokio::test]
 async fn a_workflows_agents_show_their_tasks_answers_and_failures() {
     let world = World::new().await;
     let script = "export const meta = {name: 'w', description: 'Two steps'}

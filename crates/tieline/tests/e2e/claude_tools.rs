@@ -111,7 +111,7 @@ async fn a_diff_grows_as_it_streams_and_a_call_that_breaks_off_fails() {
     ]);
 
     let turn = thread.start_turn("write").await;
-    let quarter = turn.item_started("fileChange").await["changes"][0]["diff"].clone();
+    let quarter = turn.next("item/fileChange/patchUpdated").await["changes"][0]["diff"].clone();
     first.release();
     let half = turn.next("item/fileChange/patchUpdated").await["changes"][0]["diff"].clone();
     second.release();
@@ -119,6 +119,8 @@ async fn a_diff_grows_as_it_streams_and_a_call_that_breaks_off_fails() {
 
     assert!(content.starts_with(text(&half)) && text(&half).starts_with(text(&quarter)));
     assert!(!text(&quarter).is_empty() && half != quarter && half != content);
+    // The terminal UI draws the diff that an item starts with, and no later one.
+    assert_eq!(outcome.seen("item/started")[2]["item"]["changes"][0]["diff"], "short\n");
     assert_eq!(outcome.statuses_of("fileChange"), [Status::Failed, Status::Completed]);
     assert_eq!(world.read(path), "short\n");
     assert_stored(&world, &thread.id, &[&outcome]).await;

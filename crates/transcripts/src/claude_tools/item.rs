@@ -182,3 +182,37 @@ fn shell_output(end: &ToolEnd) -> (String, Option<i32>) {
     let streams = [Some(stdout), details.stderr.as_ref()].into_iter().flatten().filter(|stream| !stream.is_empty());
     (streams.flat_map(|stream| [stream.as_str(), if stream.ends_with('\n') { "" } else { "\n" }]).collect(), exit_code)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::claude_tools::Content;
+
+    fn item(call: &ToolCall, details: Value) -> Value {
+        json!(call.ended(&ToolEnd::new(Content::Text("ok".to_owned()), false, &details)))
+    }
+
+    fn call(name: &str, input: Value) -> ToolCall {
+        ToolCall::new("id", name, input, Path::new("/p"), &[])
+    }
+
+    #[test]
+    fn search_tools_fold_into_explored_rows_and_a_fetch_opens_a_page() {
+        let grep = item(&call("Grep", json!({"pattern": "TODO", "path": "/p/src"})), Value::Null);
+        let search = json!({"type": "search", "command": "Grep TODO in src", "query": "TODO", "path": "src"});
+        assert_eq!(grep["commandActions"], json!([search]));
+        assert_eq!(item(&call("LS", json!({"path": "/p"})), Value::Null)["commandActions"][0]["type"], "listFiles");
+        let fetch = item(&call("WebFetch", json!({"url": "https://example.com"})), Value::Null);
+        assert_eq!(fetch["action"], json!({"type": "openPage", "url": "https://example.com"}));
+    }
+
+    #[test]
+    fn an_edit_whose_file_was_not_read_has_claude_codes_patch_and_a_long_one_is_cut_at_a_line() {
+        let mut edit = call("Edit", json!({"file_path": "a", "old_string": "x", "new_string": "y"}));
+        let hunk = json!({"oldStart": 7, "oldLines": 2, "newStart": 7, "newLines": 2, "lines": [" w", "-x", "+y"]});
+        let diff = |edit: &ToolCall| item(edit, json!({"structuredPatch": [hunk]}))["changes"][0]["diff"].clone();
+        assert_eq!(diff(&edit), "@@ -7,2 +7,2 @@\n w\n-x\n+y\n");
+        edit.max_text_bytes = 20;
+        assert_eq!(diff(&edit), "@@ -7,2 +7,2 @@\n w\n\\ 2 more changed lines are left out\n");
+    }
+}

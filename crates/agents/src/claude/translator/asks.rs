@@ -2,7 +2,7 @@
 //!
 //! A subagent's are asked in the main thread too, which is the one that the user is looking at.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tieline_protocol::{Error, Fields, ItemId, ItemStatus, Json};
@@ -29,7 +29,6 @@ const UNANSWERED: &str = "Nobody is there to answer. Use your own judgment, and 
 pub struct Asks {
     open: BTreeMap<AskId, Pending>,
     count: u64,
-    allowed_for_session: HashSet<String>,
 }
 
 struct Pending {
@@ -119,9 +118,7 @@ impl Translator {
         let offer = Offer::of(&call, &request, self.setup.trusted);
         match self.rules().ruling(action, &request) {
             Ruling::Allow => Some(allow()),
-            Ruling::Ask
-                if offer.session_key.as_ref().is_some_and(|key| self.asks.allowed_for_session.contains(key)) =>
-            {
+            Ruling::Ask if offer.session_key.as_ref().is_some_and(|key| self.setup.allowed.contains(key)) => {
                 Some(allow())
             }
             Ruling::Ask => {
@@ -223,7 +220,10 @@ impl Translator {
         let mut reply = allow();
         match choice {
             Choice::Once => {}
-            Choice::Session => self.asks.allowed_for_session.extend(offer.session_key),
+            Choice::Session => {
+                self.main.events.extend(offer.session_key.clone().map(Event::Allowed));
+                self.setup.allowed.extend(offer.session_key);
+            }
             Choice::Always => {
                 let update = json!({"type": "addRules", "rules": [offer.rule], "behavior": "allow", "destination": "localSettings"});
                 reply["updatedPermissions"] = json!([update]);

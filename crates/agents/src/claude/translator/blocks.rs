@@ -13,9 +13,8 @@ use crate::{
     },
 };
 
-/// An edit that is whole by then gets no preview, and starts with its true diff.
-const FIRST_PREVIEW_MS: i64 = 200;
 const PREVIEW_MS: i64 = 500;
+const MAX_PATH_BYTES: usize = 4096;
 /// Each preview is the whole edit so far. Past this size they thin out, so that their sum stays in proportion.
 const SMALL_EDIT_BYTES: usize = 64 << 10;
 
@@ -90,8 +89,7 @@ impl Translator {
                     Block::Text { .. } => Some(open(Stream::Message)),
                     Block::Thinking { .. } => Some(open(self.thinking())),
                     Block::ToolUse { id, name, .. } if Edit::is_tool(&name) => {
-                        let due_ms = self.clock.now_ms + FIRST_PREVIEW_MS;
-                        Some(OpenBlock::Edit { id, name, json: String::new(), previewed_bytes: 0, due_ms })
+                        Some(OpenBlock::Edit { id, name, json: String::new(), previewed_bytes: 0, due_ms: 0 })
                     }
                     _ => None,
                 };
@@ -125,12 +123,15 @@ impl Translator {
         let now_ms = self.clock.now_ms;
         let due = self.block.as_mut().filter(|block| block.due_ms().is_some_and(|due| due <= now_ms));
         let Some(OpenBlock::Edit { id, name, json, previewed_bytes, due_ms }) = due else { return };
-        (*previewed_bytes, *due_ms) = (json.len(), now_ms + PREVIEW_MS);
-        let Some(edit) = Edit::of_partial(json) else { return };
+        let edit = Edit::of_partial(json);
+        // The file is named early in the input, and the first preview does not wait for its turn.
+        let pause_ms = if edit.is_none() && json.len() < MAX_PATH_BYTES { 0 } else { PREVIEW_MS };
+        (*previewed_bytes, *due_ms) = (json.len(), now_ms + pause_ms);
+        let Some(edit) = edit else { return };
         let call = ToolCall { tool: Tool::Edit(edit), ..ToolCall::new(id, name, Value::Null, &self.cwd, &[]) };
         let id = call.id.clone();
         self.note_call(None, call);
-        self.main.show(id.as_str());
+        self.main.preview(id.as_str());
     }
 
     pub(super) fn assistant_said(&mut self, said: Said) {

@@ -44,11 +44,14 @@ impl Translator {
             request.mcp_server.as_ref().map_or(&self.servers[..], |server| std::slice::from_ref(&server.name));
         let mut call = ToolCall::new(id, &request.tool_name, request.input.take(), cwd, servers);
         call.change = request.inspection.change.take();
+        // One of the user's hooks may have rewritten an edit that shows already.
+        let shown = self.lane(agent).and_then(|lane| lane.call(id)).filter(|open| open.is_shown);
+        let has_changed = shown.is_some_and(|open| open.call.change != call.change);
         if call.name != NETWORK_TOOL
             && let Some(open) = self.note_call(agent, call.clone())
         {
             open.versions = request.inspection.versions.take();
-            self.lane(agent).into_iter().for_each(|lane| lane.show(id));
+            self.lane(agent).into_iter().for_each(|lane| if has_changed { lane.preview(id) } else { lane.show(id) });
         }
         call
     }

@@ -123,15 +123,16 @@ impl Lane {
         Some(open)
     }
 
-    /// Starts a call's item. For an edit that shows already, it sends the diff as it is now.
+    /// Sends an edit's diff so far. As in Codex, that comes before the item starts: the terminal UI draws a diff once.
+    pub fn preview(&mut self, id: &str) {
+        if let Some(changes) = self.call(id).map(|open| open.call.changes(None)).filter(|changes| !changes.is_empty()) {
+            self.notify("item/fileChange/patchUpdated", &json!({"itemId": id, "changes": changes}));
+        }
+    }
+
+    /// Starts a call's item, unless it has started.
     pub fn show(&mut self, id: &str) {
-        let Some(open) = self.call(id) else { return };
-        if open.is_shown {
-            let changes = open.call.changes(None);
-            if !changes.is_empty() {
-                self.notify("item/fileChange/patchUpdated", &json!({"itemId": id, "changes": changes}));
-            }
-        } else if let Some(item) = open.call.started()
+        if let Some(item) = self.call(id).filter(|open| !open.is_shown).and_then(|open| open.call.started())
             && self.admit()
         {
             self.call(id).into_iter().for_each(|open| open.is_shown = true);

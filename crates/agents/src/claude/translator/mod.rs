@@ -43,6 +43,8 @@ pub struct Setup {
     pub settings: Settings,
     pub confinement: Confinement,
     pub trusted: bool,
+    /// The calls that the user has allowed for the session.
+    pub allowed: Vec<String>,
     /// Whether the MCP server of tieline's name is tieline's.
     pub has_our_tools: bool,
     /// A profile's model does not follow the thread's.

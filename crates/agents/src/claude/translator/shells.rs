@@ -2,14 +2,14 @@
 //!
 //! Claude Code streams none of it, but gives the last 8 KiB on request. So a flood costs no more than a trickle.
 
-use std::path::PathBuf;
-
 use serde::Deserialize;
 use serde_json::json;
-use tieline_protocol::{Fields, ItemId, Json, MAX_OUTPUT_BYTES, Stream, ThreadId, TurnId, head_and_tail, to_json};
-use tieline_transcripts::claude_tools::Tool;
+use tieline_protocol::{
+    Fields, ItemId, ItemStatus, Json, MAX_OUTPUT_BYTES, Stream, ThreadId, TurnId, head_and_tail, to_json,
+};
+use tieline_transcripts::claude_tools::{Tool, ToolCall, ToolEnd};
 
-use super::{Translator, controls::Awaited};
+use super::{Translator, cards, controls::Awaited};
 use crate::{
     CallId, Event,
     claude::wire::{Task, TaskPatch},
@@ -22,9 +22,7 @@ pub struct ShellTask {
     pub thread: ThreadId,
     id: String,
     turn: TurnId,
-    item: ItemId,
-    command: String,
-    cwd: PathBuf,
+    call: ToolCall,
     is_shown: bool,
     is_backgrounded: bool,
     /// Its call has returned, and it runs on.
@@ -55,6 +53,16 @@ impl ShellTask {
         self.is_detached && self.ending.is_none()
     }
 
+    fn as_terminal(&self, has_ended: bool) -> Option<Event> {
+        let end = match self.ending.as_deref() {
+            _ if !has_ended => ToolEnd::saying(ItemStatus::InProgress, ""),
+            Some("") => ToolEnd::saying(ItemStatus::Completed, ""),
+            note => ToolEnd::saying(ItemStatus::Failed, note.unwrap_or_default()),
+        };
+        let item = self.call.ended(&end).filter(|_| self.is_detached && self.is_shown)?;
+        Some(Event::Terminal { turn: self.turn.clone(), item, has_ended })
+    }
+
     fn news(&mut self, Tail { output, total_bytes }: Tail) -> String {
         let fresh = usize::try_from(total_bytes.saturating_sub(self.seen_bytes)).unwrap_or(usize::MAX);
         self.seen_bytes = total_bytes;
@@ -71,14 +79,12 @@ impl Translator {
         let shell = self.lanes().find_map(|lane| {
             let (thread, turn) = (lane.thread.clone(), lane.turn.clone());
             let open = lane.call(&task.tool_use_id)?;
-            let Tool::Shell(shell) = &open.call.tool else { return None };
+            let Tool::Shell(_) = &open.call.tool else { return None };
             Some(ShellTask {
                 thread,
                 id: task.task_id.clone(),
                 turn,
-                item: open.call.id.clone(),
-                command: shell.command.clone(),
-                cwd: open.call.cwd.clone(),
+                call: open.call.clone(),
                 is_shown: open.is_shown,
                 is_backgrounded: task.is_backgrounded,
                 is_detached: false,
@@ -117,16 +123,17 @@ impl Translator {
 
     /// The call has returned.
     pub(super) fn detach_shell(&mut self, call: &str) {
-        self.shells.retain(|shell| shell.item.as_str() != call || shell.is_backgrounded);
-        for shell in self.shells.iter_mut().filter(|shell| shell.item.as_str() == call && !shell.is_detached) {
+        self.shells.retain(|shell| shell.call.id.as_str() != call || shell.is_backgrounded);
+        for shell in self.shells.iter_mut().filter(|shell| shell.call.id.as_str() == call && !shell.is_detached) {
             (shell.is_detached, shell.seen_bytes) = (true, 0);
+            self.main.events.extend(shell.as_terminal(false).filter(|_| shell.thread == self.main.thread));
         }
     }
 
     /// Lets go of the commands whose calls have ended with no result.
     pub(super) fn drop_orphaned_shells(&mut self) {
         let attached =
-            Vec::from_iter(self.shells.iter().filter(|shell| !shell.is_detached).map(|shell| shell.item.clone()));
+            Vec::from_iter(self.shells.iter().filter(|shell| !shell.is_detached).map(|shell| shell.call.id.clone()));
         for call in attached {
             if !self.lanes().any(|lane| lane.call(call.as_str()).is_some()) {
                 self.detach_shell(call.as_str());
@@ -151,7 +158,7 @@ impl Translator {
         shell.poll_ms = Some(if shell.ending.is_some() { now_ms } else { now_ms + shell.pause_ms });
         text.extend(shell.ending.as_deref().filter(|_| is_last));
         let (thread, turn, item, is_shown) =
-            (shell.thread.clone(), shell.turn.clone(), shell.item.clone(), shell.is_shown);
+            (shell.thread.clone(), shell.turn.clone(), shell.call.id.clone(), shell.is_shown);
         if let Some(lane) = self.lanes().find(|lane| lane.thread == thread).filter(|_| is_shown && !text.is_empty()) {
             Event::push_delta(&mut lane.events, &turn, &item, Stream::Output, &text);
             if let Some(open) = lane.call(item.as_str()) {
@@ -161,12 +168,17 @@ impl Translator {
                 }
             }
         }
-        self.shells.retain(|shell| !is_last || shell.id != task);
+        self.drop_shells(|shell| is_last && shell.id == task);
+    }
+
+    pub(super) fn drop_shells(&mut self, is_over: impl Fn(&ShellTask) -> bool) {
+        let own = self.shells.extract_if(.., |shell| is_over(shell)).filter(|shell| shell.thread == self.main.thread);
+        self.main.events.extend(own.filter_map(|shell| shell.as_terminal(true)));
     }
 
     pub(super) fn list_shells(&self) -> Json {
         let terminals = self.shells.iter().filter(|shell| shell.is_terminal()).map(
-            |shell| json!({"itemId": shell.item, "processId": shell.item, "command": shell.command, "cwd": shell.cwd}),
+            |shell| json!({"itemId": shell.call.id, "processId": shell.call.id, "command": cards::title(&shell.call), "cwd": shell.call.cwd}),
         );
         to_json(&json!({"data": Vec::from_iter(terminals), "nextCursor": null}))
     }
@@ -185,7 +197,7 @@ impl Translator {
             process_id: ItemId,
         }
         let find =
-            |Params { process_id }| self.shells.iter().find(|shell| shell.item == process_id && shell.is_terminal());
+            |Params { process_id }| self.shells.iter().find(|shell| shell.call.id == process_id && shell.is_terminal());
         match params.parse().map(|params| find(params).map(|shell| shell.id.clone())) {
             Ok(Some(task)) => self.stop_task(&task, Awaited::Stop(call)),
             result => self.reply(call, result.map(|_| to_json(&json!({"terminated": false})))),

@@ -77,7 +77,7 @@ impl Translator {
 
     /// Closes whatever is still open, because the process has gone. The failure ends the turn.
     pub fn finish(&mut self, cause: TurnError) {
-        self.shells.clear();
+        self.drop_shells(|_| true);
         self.fail_subagents(&cause.message);
         self.close_items();
         self.run = None;

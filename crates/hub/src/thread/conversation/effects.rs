@@ -33,6 +33,8 @@ pub enum Audience {
     NoticeRows,
     /// The followers that are the Codex App.
     App,
+    /// The followers that are the Codex terminal UI.
+    TerminalUi,
     One(ClientId),
     /// The follower that started the turn, or else any one.
     Starter,

@@ -90,6 +90,15 @@ impl Conversation {
         );
     }
 
+    /// The terminal UI's list of background terminals is the commands of this source that it has not seen end.
+    pub fn show_terminal(&mut self, turn: &TurnId, item: &Item, has_ended: bool) {
+        let (method, time) =
+            if has_ended { ("item/completed", "completedAtMs") } else { ("item/started", "startedAtMs") };
+        let item = item.edited(|fields| fields.set("source", "unifiedExecStartup"));
+        let params = super::field(time, self.now).with("turnId", self.resolve(turn)).with("item", item);
+        self.notify_to(super::Audience::TerminalUi, method, params);
+    }
+
     pub fn store_completed(&mut self, turn: TurnId, position: i64, item: Item) {
         self.effects.store(Write::Item {
             turn,
