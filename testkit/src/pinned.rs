@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 pub const CLAUDE_VERSION: &str = "2.1.358";
 pub const CODEX_VERSION: &str = "0.177.4";
+pub const MCP_SDK_VERSION: &str = "1.32.3";
 
 /// The root of the checkout.
 pub fn workspace() -> &'static Path {
@@ -20,6 +21,16 @@ pub fn claude() -> PathBuf {
 
 pub fn codex() -> PathBuf {
     fetched("bin/codex")
+}
+
+/// The official TypeScript SDK's folder.
+pub fn mcp_sdk() -> PathBuf {
+    fetched("node_modules/@modelcontextprotocol/sdk")
+}
+
+pub fn node() -> PathBuf {
+    let folders = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
+    folders.iter().map(|folder| folder.join("node")).find(|node| node.is_file()).expect("Node.js is on PATH")
 }
 
 pub(crate) fn schema() -> PathBuf {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use testkit::pinned::{self, CLAUDE_VERSION, CODEX_VERSION};
+use testkit::pinned::{self, CLAUDE_VERSION, CODEX_VERSION, MCP_SDK_VERSION};
 use xshell::{Shell, cmd};
 
 pub fn everything(sh: &Shell) -> Result<()> {
@@ -20,10 +20,14 @@ pub fn everything(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
-/// The pinned `claude` and `codex`, and the schema which that `codex` writes.
+/// The pinned `claude` and `codex`, the schema which that `codex` writes, and the official MCP client.
 pub fn agents(sh: &Shell) -> Result<()> {
     let tools = pinned::folder();
-    let packages = [format!("@anthropic-ai/claude-code@{CLAUDE_VERSION}"), format!("@openai/codex@{CODEX_VERSION}")];
+    let packages = [
+        format!("@anthropic-ai/claude-code@{CLAUDE_VERSION}"),
+        format!("@openai/codex@{CODEX_VERSION}"),
+        format!("@modelcontextprotocol/sdk@{MCP_SDK_VERSION}"),
+    ];
     // The links are absolute, so a checkout that has moved needs new ones.
     let (stamp, installed) = (tools.join("installed"), format!("{} in {}\n", packages.join(" "), tools.display()));
     if sh.read_file(&stamp).is_ok_and(|stamp| stamp == installed) {

@@ -1,4 +1,7 @@
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use futures_util::future::BoxFuture;
 use tieline_config::{Environment, Home};
@@ -16,6 +19,14 @@ pub struct Context {
     pub overrides: Vec<String>,
     /// tieline's own executable, which keepers and our MCP server run.
     pub executable: PathBuf,
+}
+
+impl Context {
+    /// One with no variables, in which no agent can be found or started.
+    pub fn empty(home: &Home, executable: &Path) -> Self {
+        let (home, environment) = (home.clone(), Environment::new(Default::default()));
+        Self { home, environment, cwd: "/".into(), overrides: Vec::new(), executable: executable.to_owned() }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 use serde::Serialize;
 use tieline_protocol::{
     AccountKind, Delta, Error, Fields, Item, ItemId, Json, SessionId, Settings, Thread, ThreadId, ThreadStatus,
-    TokenUsage, Tokens, Turn, TurnError, TurnId, UserInput,
+    TokenUsage, Tokens, Toolset, Turn, TurnError, TurnId, UserInput,
 };
 use tieline_transcripts::Handoff;
 use tokio::sync::mpsc;
@@ -67,6 +67,16 @@ pub struct Open {
     pub trusted: bool,
     /// tieline's own MCP server, bound to this thread. Its tools run unasked.
     pub tools: Option<McpServer>,
+    /// A job's. Without it, the session has all the MCP servers and web tools in the user's settings.
+    pub toolset: Option<Toolset>,
+}
+
+impl Open {
+    /// The MCP servers that it is given by name: tieline's own, and a job's.
+    pub fn named_servers(&self) -> Vec<String> {
+        let of_job = self.toolset.iter().flat_map(|toolset| toolset.mcp_servers.clone());
+        of_job.chain(self.tools.as_ref().map(|_| McpServer::NAME.to_owned())).collect()
+    }
 }
 
 /// A place in a native session that holds all that the thread shows up to `position`.

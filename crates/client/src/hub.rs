@@ -46,7 +46,23 @@ impl Hub {
 
     fn in_folder(environment: &Environment, cwd: PathBuf, overrides: Vec<String>, transport: Transport) -> Self {
         let (home, environment) = (Home::locate(environment), environment.variables().clone());
-        Self { home, hello: Arc::new(HelloParams { version: VERSION.into(), cwd, environment, overrides, transport }) }
+        Self {
+            home,
+            hello: Arc::new(HelloParams {
+                version: VERSION.into(),
+                cwd,
+                environment,
+                overrides,
+                transport,
+                peer: None,
+            }),
+        }
+    }
+
+    /// For a connection that carries another process's messages, and so has no more authority than that process.
+    #[must_use]
+    pub fn on_behalf_of(&self, peer: Option<u32>) -> Self {
+        Self { home: self.home.clone(), hello: Arc::new(HelloParams { peer, ..HelloParams::clone(&self.hello) }) }
     }
 
     pub fn home(&self) -> &Home {

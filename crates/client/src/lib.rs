@@ -12,6 +12,7 @@ mod link;
 mod lock;
 mod newest;
 mod socket;
+mod waiting;
 
 pub use client::{Client, Event, Events};
 pub use error::Error;

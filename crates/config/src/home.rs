@@ -65,6 +65,26 @@ impl Home {
         self.0.join("worktrees")
     }
 
+    /// The link that leads from a job's worktree to the working tree that it came from.
+    pub fn origin_link(worktree: &Path) -> PathBuf {
+        worktree.with_extension("origin")
+    }
+
+    /// The folder whose trust and settings `cwd` has, with no link in its path: itself, unless it is in a job's worktree.
+    pub fn origin_of(&self, cwd: &Path) -> PathBuf {
+        let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
+        let origin = self.worktrees().canonicalize().ok().and_then(|all| {
+            let worktree = cwd.ancestors().find(|folder| folder.parent() == Some(&all))?;
+            Some(Self::origin_link(worktree).read_link().ok()?.join(cwd.strip_prefix(worktree).ok()?))
+        });
+        origin.unwrap_or(cwd)
+    }
+
+    /// Holds a folder for each job, with its log.
+    pub fn jobs(&self) -> PathBuf {
+        self.0.join("jobs")
+    }
+
     /// Files that can be made again, such as model lists.
     pub fn cache(&self) -> PathBuf {
         self.0.join("cache")

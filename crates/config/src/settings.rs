@@ -1,10 +1,12 @@
 use std::{
     collections::BTreeMap,
+    num::NonZeroUsize,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use serde::{Deserialize, Deserializer};
+use tieline_protocol::SandboxMode;
 use toml_edit::Item;
 
 use crate::{Environment, Error, Home, Token, file};
@@ -24,6 +26,7 @@ pub struct Config {
     pub agent_idle: Duration,
     #[serde(deserialize_with = "duration")]
     pub hub_idle: Duration,
+    pub jobs: Jobs,
     pub folders: BTreeMap<PathBuf, Folder>,
     pub endpoints: BTreeMap<String, Endpoint>,
     pub profiles: BTreeMap<String, Profile>,
@@ -39,9 +42,34 @@ impl Default for Config {
             keep_awake: false,
             agent_idle: Duration::from_mins(10),
             hub_idle: Duration::from_mins(10),
+            jobs: Jobs::default(),
             folders: BTreeMap::new(),
             endpoints: BTreeMap::new(),
             profiles: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Jobs {
+    pub ceiling: SandboxMode,
+    pub ceiling_network: bool,
+    pub in_chats: bool,
+    pub max_depth: u32,
+    pub max_concurrent: NonZeroUsize,
+    pub worktree_files: Vec<String>,
+}
+
+impl Default for Jobs {
+    fn default() -> Self {
+        Self {
+            ceiling: SandboxMode::WorkspaceWrite,
+            ceiling_network: false,
+            in_chats: true,
+            max_depth: 2,
+            max_concurrent: const { NonZeroUsize::new(8).unwrap() },
+            worktree_files: Vec::new(),
         }
     }
 }
@@ -138,7 +166,8 @@ impl Config {
     ) -> Option<T> {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let entries = self.folders.iter().map(|(path, folder)| (real(&environment.expand_home(path)), folder));
-        let above = entries.filter(|(path, _)| real(cwd).starts_with(path));
+        let cwd = Home::locate(environment).origin_of(cwd);
+        let above = entries.filter(|(path, _)| cwd.starts_with(path));
         let values = above.filter_map(|(path, folder)| Some((path.components().count(), setting(folder)?)));
         values.max_by_key(|(depth, _)| *depth).map(|(_, value)| value)
     }

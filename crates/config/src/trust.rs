@@ -35,7 +35,7 @@ pub fn is_trusted(config: &Config, environment: &Environment, cwd: &Path) -> boo
     let claude_file = environment.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json");
     let claude = std::fs::read(claude_file).ok().and_then(|bytes| serde_json::from_slice::<Answers>(&bytes).ok());
     let codex = file::read::<Answers>(&environment.codex_home().join("config.toml")).ok();
-    let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
+    let cwd = Home::locate(environment).origin_of(cwd);
     let root = cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&cwd);
     let mut answers = claude.into_iter().chain(codex).flat_map(|answers| answers.projects);
     answers.any(|(folder, answer)| {

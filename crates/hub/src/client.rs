@@ -11,10 +11,11 @@ use tieline_protocol::{
 };
 use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
-use crate::{Result, outbox::Outbox};
+use crate::{Result, authority::Authority, outbox::Outbox};
 
 pub struct Client {
     pub id: ClientId,
+    pub authority: Authority,
     pub context: Arc<Context>,
     /// Its `-c` overrides. Those in `context` lack the model, which may not be Codex's to hear of.
     pub overrides: Vec<String>,

@@ -20,8 +20,9 @@ use tokio_util::{codec::FramedRead, sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Result,
+    authority::Authority,
     client::{Client, ClientId, Request},
-    hub::Hub,
+    hub::{Hub, blocking},
     methods,
     outbox::Outbox,
     thread,
@@ -35,20 +36,31 @@ struct Connection {
     hub: Arc<Hub>,
     outbox: Arc<Outbox>,
     pending: TaskTracker,
+    /// The process at the other end, unless it is one that the hub cannot see.
+    peer: Option<u32>,
+    authority: Authority,
     hello: Option<HelloParams>,
     client: Option<Arc<Client>>,
 }
 
 pub async fn serve(hub: Arc<Hub>, mut socket: UnixStream, closing: CancellationToken) {
+    let peer = socket.peer_cred().ok().and_then(|peer| peer.pid()).map(i32::cast_unsigned).filter(|&id| id != 0);
     let (reader, mut writer) = socket.split();
     let outbox = Arc::new(Outbox::default());
-    let mut connection =
-        Connection { hub, outbox: outbox.clone(), pending: TaskTracker::new(), hello: None, client: None };
+    let mut connection = Connection {
+        hub,
+        outbox: outbox.clone(),
+        pending: TaskTracker::new(),
+        peer,
+        authority: Authority::Confined,
+        hello: None,
+        client: None,
+    };
     let unwritable = CancellationToken::new();
     let read = async {
         let mut lines = FramedRead::new(reader, LineCodec::default());
         while let Some(Some(Ok(line))) = closing.run_until_cancelled(lines.next()).await {
-            connection.receive(line);
+            connection.receive(line).await;
         }
         connection.leave();
         connection.pending.close();
@@ -85,10 +97,11 @@ pub async fn refuse_all(listener: &UnixListener, error: Error) {
 }
 
 impl Connection {
-    fn receive(&mut self, line: Line) {
+    async fn receive(&mut self, line: Line) {
         let Line::Text(line) = line else { return self.respond(None, &Err(Error::too_long())) };
         match (Message::parse(&line), &self.client) {
-            (Ok(Message::Request { id, method, params }), _) => self.request(id, &method, params),
+            (Ok(Message::Request { id, method, params }), _) => self.request(id, &method, params).await,
+            (Ok(Message::Response { .. }), _) if self.authority == Authority::Confined => {}
             (Ok(Message::Response { id: Some(RequestId::Number(id)), result }), Some(client)) => {
                 let result: Result<Json> = result.map(|result| result.to_owned().into());
                 self.hub.passthrough.answer(id, &result);
@@ -108,13 +121,12 @@ impl Connection {
         self.outbox.push(&encode_response(id, result));
     }
 
-    fn request(&mut self, id: RequestId, method: &str, params: &RawValue) {
+    async fn request(&mut self, id: RequestId, method: &str, params: &RawValue) {
         let result = match (method, &self.client) {
+            (HubStopParams::NAME, _) | (_, Some(_)) if let Err(refusal) = self.authority.check(method) => Err(refusal),
             (HubStopParams::NAME, _) => parse_params(params).and_then(|params| self.stop(&params)),
             (_, _) if self.hub.stopping.is_cancelled() => Err(Error::failed("the hub is stopping; connect again")),
-            (HelloParams::NAME, None) if self.hello.is_none() => {
-                parse_params(params).and_then(|params| self.greet(params))
-            }
+            (HelloParams::NAME, None) if self.hello.is_none() => self.greet(params).await,
             (InitializeParams::NAME, None) => parse_params(params).and_then(|params| self.initialize(params)),
             (InitializeParams::NAME | HelloParams::NAME, Some(_)) => Err(Error::invalid("Already initialized")),
             (_, None) => Err(Error::invalid("Not initialized")),
@@ -130,7 +142,11 @@ impl Connection {
         self.respond(Some(&id), &result);
     }
 
-    fn greet(&mut self, hello: HelloParams) -> Result<Json> {
+    async fn greet(&mut self, params: &RawValue) -> Result<Json> {
+        let hello: HelloParams = parse_params(params)?;
+        let processes = [self.peer, hello.peer];
+        let authorities = move || processes.into_iter().flatten().map(Authority::of_process).max();
+        self.authority = blocking(authorities).await?.unwrap_or_default();
         self.hello = Some(hello);
         Ok(to_json(&self.hub.status()))
     }
@@ -150,6 +166,11 @@ impl Connection {
             overrides: hello.overrides.iter().filter(|pair| !names_model(pair)).cloned().collect(),
             executable: self.hub.executable.clone(),
         };
+        // Even a list can start Codex, and a sandboxed command must not choose a program that runs outside.
+        let context = match self.authority {
+            Authority::Confined => Context::empty(&context.home, &context.executable),
+            Authority::User | Authority::Unconfined(_) => context,
+        };
         let (name, version) = (&introduction.client_info.name, &introduction.client_info.version);
         let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
         let response = InitializeResponse {
@@ -160,6 +181,7 @@ impl Connection {
         };
         let client = Arc::new(Client {
             id: ClientId(self.hub.next_number()),
+            authority: self.authority.clone(),
             context: Arc::new(context),
             overrides: hello.overrides,
             transport: hello.transport,
@@ -169,13 +191,14 @@ impl Connection {
         });
         self.hub.clients.add(client.clone());
         tokio::spawn(thread::wake_threads_with_mail(self.hub.clone(), client.context.clone()));
+        self.hub.jobs.offer(&client.context);
         self.client = Some(client);
         Ok(to_json(&response))
     }
 
     fn stop(&self, params: &HubStopParams) -> Result<Json> {
         let status = self.hub.status();
-        if params.only_if_idle && status.turns > 0 {
+        if params.only_if_idle && (status.turns > 0 || !self.hub.jobs.is_empty()) {
             return Err(Error::invalid("the hub has work running; stop it once that has ended"));
         }
         self.hub.stopping.cancel();

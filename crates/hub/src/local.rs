@@ -1,11 +1,13 @@
 //! A client inside the hub. Side turns and jobs drive threads through it, by the same methods as any other client.
 
 use std::{
+    borrow::Cow,
     collections::HashMap,
     sync::{Arc, Mutex},
 };
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 use tieline_agents::Context;
 use tieline_protocol::{
     Error, Fields, Json, Message, RequestId,
@@ -32,7 +34,14 @@ pub struct LocalClient {
     hub: Arc<Hub>,
     client: Arc<Client>,
     waiting: Waiting,
-    notifications: mpsc::UnboundedReceiver<(String, Fields)>,
+    notifications: mpsc::UnboundedReceiver<Heard>,
+}
+
+/// A notification, or a request to a thread's followers.
+pub struct Heard {
+    pub request: Option<i64>,
+    pub method: String,
+    pub params: Fields,
 }
 
 impl LocalClient {
@@ -40,6 +49,7 @@ impl LocalClient {
         let client_info = ClientInfo { name: "tieline".to_owned(), version: tieline_protocol::VERSION.to_owned() };
         let client = Arc::new(Client {
             id: ClientId(hub.next_number()),
+            authority: Default::default(),
             overrides: context.overrides.clone(),
             context,
             transport: Transport::Stdio,
@@ -67,8 +77,16 @@ impl LocalClient {
         async { answer.await.unwrap_or_else(|_| Err(Error::failed("the hub is stopping; try again"))) }
     }
 
-    /// The method and parameters of the next notification.
-    pub async fn next(&mut self) -> Option<(String, Fields)> {
+    /// Declines a request, or passes on a person's answer to it.
+    pub fn answer(&self, id: i64, result: Result<Json>) {
+        self.hub.threads.send_to_all(|| thread::Message::Answer { from: self.client.id, id, result: result.clone() });
+    }
+
+    pub fn identity(&self) -> Arc<Client> {
+        self.client.clone()
+    }
+
+    pub async fn next(&mut self) -> Option<Heard> {
         self.notifications.recv().await
     }
 }
@@ -81,7 +99,10 @@ impl Drop for LocalClient {
     }
 }
 
-async fn sort(outbox: Arc<Outbox>, waiting: Waiting, notifications: mpsc::UnboundedSender<(String, Fields)>) {
+async fn sort(outbox: Arc<Outbox>, waiting: Waiting, notifications: mpsc::UnboundedSender<Heard>) {
+    let hear = |request, method: Cow<'_, str>, params: &RawValue| {
+        notifications.send(Heard { request, method: method.into_owned(), params: Fields::split(params) }).ok();
+    };
     while let Some(bytes) = outbox.take().await {
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
             match Message::parse(line) {
@@ -89,10 +110,8 @@ async fn sort(outbox: Arc<Outbox>, waiting: Waiting, notifications: mpsc::Unboun
                     let waiter = lock(&waiting).remove(&id);
                     waiter.map(|waiter| waiter.send(result.map(|result| result.to_owned().into())));
                 }
-                Ok(Message::Notification { method, params }) => {
-                    drop(notifications.send((method.into_owned(), Fields::split(params))))
-                }
-                // Only a person answers a request.
+                Ok(Message::Notification { method, params }) => hear(None, method, params),
+                Ok(Message::Request { id: RequestId::Number(id), method, params }) => hear(Some(id), method, params),
                 _ => {}
             }
         }

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use tieline_agents::Context;
 use tieline_protocol::{ThreadId, ThreadStatus};
 use tokio::sync::{Notify, mpsc};
 use tokio_util::task::TaskTracker;
@@ -56,8 +57,10 @@ struct Entry {
 }
 
 /// What a thread's task tells the rest of the hub.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Activity {
+    /// The environment that its agent runs in.
+    pub context: Option<Arc<Context>>,
     pub status: ThreadStatus,
     pub working: bool,
     pub has_idle_process: bool,
@@ -117,6 +120,10 @@ impl Threads {
 
     pub fn is_working(&self, id: &ThreadId) -> bool {
         lock(&self.entries).get(id).is_some_and(|entry| entry.activity.working)
+    }
+
+    pub fn context(&self, id: &ThreadId) -> Option<Arc<Context>> {
+        lock(&self.entries).get(id)?.activity.context.clone()
     }
 
     /// The threads that a client or an agent has open, in the order of their ids.

@@ -11,7 +11,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{catalog::Agents, connection, hub::Hub, passthrough, thread::Message};
+use crate::{catalog::Agents, connection, hub::Hub, jobs, passthrough, thread::Message};
 
 /// How long stopping waits for threads to settle, and then for clients to take their last messages.
 const GRACE: Duration = Duration::from_secs(5);
@@ -47,6 +47,7 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
         clients: Default::default(),
         threads: Default::default(),
         boards: Default::default(),
+        jobs: Default::default(),
         passthrough: Default::default(),
         native_index: Default::default(),
         mirrors: Default::default(),
@@ -55,13 +56,16 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
         last_number: Default::default(),
     });
     tokio::spawn(passthrough::relay(hub.clone(), broadcasts));
+    jobs::take_up_unfinished(&hub)
+        .await
+        .unwrap_or_else(|error| tracing::warn!("cannot take up unfinished jobs: {error}"));
 
     // A limit on file size is then an error like a full disk, and not the end of the hub.
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
     let (mut terminate, mut connections) = (signal(SignalKind::terminate())?, JoinSet::new());
     let closing = tokio_util::sync::CancellationToken::new();
     loop {
-        let is_idle = connections.is_empty() && hub.threads.counts().0 == 0;
+        let is_idle = connections.is_empty() && hub.threads.counts().0 == 0 && hub.jobs.is_empty();
         let idle_time = async { sleep(Config::load(&hub.home).unwrap_or_default().hub_idle).await };
         tokio::select! {
             biased;

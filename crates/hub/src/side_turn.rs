@@ -6,7 +6,12 @@ use serde::de::DeserializeOwned;
 use tieline_agents::Context;
 use tieline_protocol::{Error, Fields, Item, ItemBody, Settings, Thread, Turn, TurnStatus, UserInput};
 
-use crate::{Result, hub::Hub, local::LocalClient, thread::field};
+use crate::{
+    Result,
+    hub::Hub,
+    local::{Heard, LocalClient},
+    thread::field,
+};
 
 pub const SOURCE: &str = "tieline_side_turn";
 const LIMIT: Duration = Duration::from_secs(180);
@@ -34,7 +39,7 @@ pub async fn run<T: DeserializeOwned>(
 
     let answer = async {
         let mut answer = String::new();
-        while let Some((method, params)) = client.next().await {
+        while let Some(Heard { method, params, .. }) = client.next().await {
             if let Some(ItemBody::AgentMessage { text, .. }) = params.get::<Item>("item").map(|item| item.body()) {
                 answer = text;
             }

@@ -4,21 +4,25 @@
 //! [`Item`]'s raw JSON, so that a new Codex feature needs no tieline release. Nothing here does I/O.
 //! Start with [`Message`] for the wire and [`Thread`] for the model.
 
+mod cap;
 mod delta;
 mod fields;
 mod goal;
 mod ids;
 mod item;
+mod job;
 mod lines;
 pub mod methods;
 mod model;
 mod policy;
+mod review;
 mod rpc;
 mod settings;
 mod text;
 mod thread;
 mod turn;
 
+pub use cap::PROTECTED_NAMES;
 pub use delta::{Delta, Stream};
 pub use fields::{Fields, Json, to_json};
 pub use goal::{Goal, GoalStatus};
@@ -27,9 +31,14 @@ pub use item::{
     ChangeKind, CommandAction, FileChange, Item, ItemBody, ItemKind, ItemStatus, MAX_OUTPUT_BYTES, ToolError,
     ToolResult, UserInput,
 };
+pub use job::{
+    Blocked, JobResult, JobStatus, JobThread, JobUsage, Level, Outcome, Question, Recovery, Stats, Toolset,
+    WorktreeReport,
+};
 pub use lines::{Line, LineCodec, MAX_MESSAGE_BYTES};
 pub use model::{EffortOption, Model};
 pub use policy::{Approval, Policy, Reviewer, Sandbox, SandboxMode};
+pub use review::{Finding, ReviewTarget, Severity};
 pub use rpc::{Error, Message, RequestId, encode_notification, encode_request, encode_response, parse_params};
 pub use settings::{CollaborationMode, Mode, ModeSettings, PermissionProfile, Settings, SettingsChange, whole_path};
 pub use text::{head_and_tail, one_line};

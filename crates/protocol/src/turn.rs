@@ -122,6 +122,17 @@ impl TurnError {
         Self::new(ErrorKind::Other, message)
     }
 
+    /// Marks it as the end of the agent's session, after which the same turn may well succeed.
+    #[must_use]
+    pub fn of_lost_session(mut self) -> Self {
+        self.rest.insert("tieline".to_owned(), serde_json::json!({"sessionLost": true}));
+        self
+    }
+
+    pub fn is_lost_session(&self) -> bool {
+        self.rest.get("tieline").is_some_and(|ours| ours.get("sessionLost").is_some())
+    }
+
     /// Whether the account can make no more requests for now.
     pub fn is_usage_limit(&self) -> bool {
         let code = self.codex_error_info.as_ref().and_then(Value::as_str);

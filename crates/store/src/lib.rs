@@ -9,6 +9,7 @@ mod columns;
 mod error;
 mod history;
 mod inbox;
+mod jobs;
 mod list;
 mod open;
 mod reader;

@@ -68,6 +68,10 @@ impl Reader<'_> {
             "SELECT id FROM threads WHERE listed AND name = ?1 COLLATE NOCASE LIMIT 10",
             "SELECT id FROM threads WHERE listed AND lower(?1) IN (substr(id, 1, length(?1)), substr(id, -length(?1))) LIMIT 10",
         ];
+        self.first_found(reference, searches)
+    }
+
+    pub(crate) fn first_found(self, reference: &str, searches: [&str; 3]) -> Result<Vec<ThreadId>> {
         let mut results = searches.iter().map(|sql| self.thread_ids(sql, [reference]));
         results.find(|found| !found.as_ref().is_ok_and(Vec::is_empty)).unwrap_or(Ok(Vec::new()))
     }

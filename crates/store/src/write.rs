@@ -2,7 +2,9 @@ use std::{ops::Range, path::PathBuf};
 
 use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde_json::Value;
-use tieline_protocol::{AgentId, Delta, Item, Json, SessionId, ThreadId, Turn, TurnFacts, TurnId, TurnStatus, now_ms};
+use tieline_protocol::{
+    AgentId, Delta, Item, JobResult, Json, SessionId, ThreadId, Turn, TurnFacts, TurnId, TurnStatus, now_ms,
+};
 
 use crate::{
     InboxEntry, Reader, Record, Result, Source, StoredMark, Tip, chunks,
@@ -37,6 +39,11 @@ pub enum Write {
         completed_ms: Option<i64>,
     },
     Chunk(Delta),
+    /// `plan` is all that the hub needs beside the result.
+    Job {
+        result: Box<JobResult>,
+        plan: Json,
+    },
     Mark(AgentId, StoredMark),
     Checkpoint(TurnId, Json),
     ForgetCheckpoints,
@@ -124,6 +131,7 @@ impl Write {
                     _ => Ok(()),
                 }
             }
+            Self::Job { result, plan } => crate::jobs::put(connection, result, plan),
             Self::Chunk(delta) => chunks::append(connection, key()?, delta),
             Self::Mark(agent, mark) => {
                 let values = params![key()?, agent.as_str(), mark.position, mark.session.as_str(), mark.anchor];

@@ -29,6 +29,8 @@ enum Command {
     Ui(ui::Args),
     Tui(tui::Args),
     AppServer(Box<app_server::Args>),
+    #[command(flatten)]
+    Jobs(cli::jobs::Command),
     Threads(cli::threads::Args),
     Usage(cli::usage::Args),
     Clean(cli::clean::Args),
@@ -49,6 +51,7 @@ fn main() -> ExitCode {
         Command::Ui(args) => block_on(ui::run(args, overrides)).map(done),
         Command::Tui(args) => tui::run(args, overrides),
         Command::AppServer(args) => app_server::run(*args, overrides).map(done),
+        Command::Jobs(command) => block_on(cli::jobs::run(command, overrides)),
         Command::Threads(args) => block_on(cli::threads::run(args, overrides)).map(done),
         Command::Usage(args) => block_on(cli::usage::run(args, overrides)).map(done),
         Command::Clean(args) => block_on(cli::clean::run(args, overrides)).map(done),
@@ -56,14 +59,13 @@ fn main() -> ExitCode {
         Command::Mcp(args) => block_on(mcp::run(args, overrides)).map(done),
         Command::Hub(args) => cli::hub::run(args).map(done),
     };
-    outcome.unwrap_or_else(|error| match error.downcast::<clap::Error>() {
-        Ok(usage) => usage.exit(),
+    outcome.unwrap_or_else(|error| {
         // Whoever reads our output, such as `head`, has all that it wants.
-        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
-        Err(error) => {
-            output::report(&error);
-            ExitCode::FAILURE
+        if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
         }
+        output::report(&error);
+        if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
     })
 }
 
@@ -77,6 +79,10 @@ fn block_on<T>(front: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result
 }
 
 /// A mistake on the command line that the parser cannot see. It exits with status 2, like those that it can.
-fn usage_error(message: &str) -> anyhow::Error {
-    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{message}\n")).into()
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+fn usage_error(message: impl ToString) -> anyhow::Error {
+    Usage(message.to_string()).into()
 }

@@ -17,7 +17,7 @@ mod retell;
 mod transcript;
 mod vendor;
 
-pub use codex::{codex_names, codex_summary};
+pub use codex::{codex_failed_calls, codex_names, codex_summary};
 pub use condense::condense;
 pub use entry::{Entry, Head, Losses, SessionTip, Sink, session_id, thread_id_for};
 pub use handoff::{Handoff, HandoffBuilder, Passage, READ_TOOL, Role, as_data};

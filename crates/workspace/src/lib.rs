@@ -6,7 +6,7 @@
 //!   stays until its owner, a thread, is given to [`release_snapshots`].
 //! - A [`Recorder`] makes a turn's [`Checkpoint`] from such snapshots, and a [`Rewind`] takes its changes back.
 //! - [`Worktree`] is a job's own branch and checkout: `create`, `diff`, `is_empty`, `apply` and `remove`.
-//! - [`ReviewTarget::diff`] gives what a reviewer reads.
+//! - [`review_diff`] gives what a reviewer reads.
 //!
 //! Everything here blocks, so call it off the runtime. Git runs with no hooks and no file monitor, and with filters only
 //! in a trusted folder, so a project cannot choose a program. Only a worktree adds anything to the user's repository.
@@ -26,6 +26,6 @@ pub use diff::{Change, ChangedFile, Diff};
 pub use error::{Error, Result};
 pub use files::{FileIndex, FileMatch, MatchType, files_below};
 pub use git::{git_info, root_of, without_credentials};
-pub use review::ReviewTarget;
+pub use review::review_diff;
 pub use snapshots::{Snapshot, Snapshots, release_snapshots, snapshot_owners};
 pub use worktree::Worktree;

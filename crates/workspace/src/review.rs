@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use tieline_config::Environment;
+use tieline_protocol::ReviewTarget;
 
 use crate::{
     Diff, Error, Result,
@@ -9,58 +10,52 @@ use crate::{
     git::{Difference, Entry, Git, Repository, differences, index_line, paths},
 };
 
-/// The changes that a review is about.
-#[derive(Clone, Debug, PartialEq)]
-pub enum ReviewTarget {
-    /// Staged, unstaged and untracked.
-    Uncommitted,
-    Staged,
-    /// All changes to tracked files since the current branch left this one, committed or not.
-    Base(String),
-    /// One commit, against its first parent.
-    Commit(String),
-}
-
-impl ReviewTarget {
-    /// The diff over the whole repository that holds `cwd`. It has no files when there is nothing to review.
-    pub fn diff(&self, environment: &Environment, cwd: &Path, trusted: bool) -> Result<Diff> {
-        let repository = Repository::open(environment, cwd, trusted)?;
-        // `git diff` refreshes the index, so it gets a copy.
-        let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
-        repository.copy_index(scratch.path())?;
-        let git = repository.git.clone().variable("GIT_INDEX_FILE", scratch.path().join("index"));
-        let git = git.setting("diff.autoRefreshIndex", "true");
-        let head = || repository.commit("HEAD").map_or_else(|| empty(&git, "tree"), Ok);
-        let named = |name: &str, hint: &str| {
-            let unknown = || Error::Refused(format!("this repository has no branch or commit `{name}`; {hint}"));
-            repository.commit(name).ok_or_else(unknown)
-        };
-        let range = match self {
-            Self::Uncommitted => {
-                list_untracked_files(&git)?;
-                vec![head()?]
-            }
-            Self::Staged => vec!["--cached".to_owned(), head()?],
-            Self::Base(branch) => {
-                let base = named(branch, "`git branch --all` lists its branches")?;
-                let hint = "in a shallow clone, run `git fetch --unshallow` first";
-                let unrelated = |_| Error::Refused(format!("`{branch}` shares no history with HEAD; {hint}"));
-                vec![git.line(&["merge-base", "HEAD", &base]).map_err(unrelated)?]
-            }
-            Self::Commit(name) => {
-                let commit = named(name, "`git log` lists its commits")?;
-                vec![parent(&repository, &commit)?, commit]
-            }
-        };
-        // To see whether a submodule is dirty, git would run in it, under that repository's settings.
-        let mut args = vec!["diff", "--ignore-submodules=dirty", "--submodule=short"];
-        args.extend(range.iter().map(String::as_str));
-        let listed = git.run(&[&args[..], &["--raw", "-z", "--no-renames", "--"]].concat())?;
-        let mut diff =
-            Diff { files: differences(&listed).iter().map(Difference::summary).collect(), ..Diff::default() };
-        diff.extend(&git.head(&[&args, PLAIN_PATCH, &["--find-renames", "--"]].concat(), Diff::MAX_BYTES)?);
-        Ok(diff)
+/// The diff over the whole repository that holds `cwd`. It has no files when there is nothing to review.
+/// A custom target has no diff.
+pub fn review_diff(
+    target: &ReviewTarget,
+    environment: &Environment,
+    cwd: &Path,
+    trusted: bool,
+) -> Result<Option<Diff>> {
+    if matches!(target, ReviewTarget::Custom { .. }) {
+        return Ok(None);
     }
+    let repository = Repository::open(environment, cwd, trusted)?;
+    // `git diff` refreshes the index, so it gets a copy.
+    let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+    repository.copy_index(scratch.path())?;
+    let git = repository.git.clone().variable("GIT_INDEX_FILE", scratch.path().join("index"));
+    let git = git.setting("diff.autoRefreshIndex", "true");
+    let head = || repository.commit("HEAD").map_or_else(|| empty(&git, "tree"), Ok);
+    let named = |name: &str, hint: &str| {
+        let unknown = || Error::Refused(format!("this repository has no branch or commit `{name}`; {hint}"));
+        repository.commit(name).ok_or_else(unknown)
+    };
+    let range = match target {
+        ReviewTarget::UncommittedChanges | ReviewTarget::Custom { .. } => {
+            list_untracked_files(&git)?;
+            vec![head()?]
+        }
+        ReviewTarget::StagedChanges => vec!["--cached".to_owned(), head()?],
+        ReviewTarget::BaseBranch { branch } => {
+            let base = named(branch, "`git branch --all` lists its branches")?;
+            let hint = "in a shallow clone, run `git fetch --unshallow` first";
+            let unrelated = |_| Error::Refused(format!("`{branch}` shares no history with HEAD; {hint}"));
+            vec![git.line(&["merge-base", "HEAD", &base]).map_err(unrelated)?]
+        }
+        ReviewTarget::Commit { sha: name } => {
+            let commit = named(name, "`git log` lists its commits")?;
+            vec![parent(&repository, &commit)?, commit]
+        }
+    };
+    // To see whether a submodule is dirty, git would run in it, under that repository's settings.
+    let mut args = vec!["diff", "--ignore-submodules=dirty", "--submodule=short"];
+    args.extend(range.iter().map(String::as_str));
+    let listed = git.run(&[&args[..], &["--raw", "-z", "--no-renames", "--"]].concat())?;
+    let mut diff = Diff { files: differences(&listed).iter().map(Difference::summary).collect(), ..Diff::default() };
+    diff.extend(&git.head(&[&args, PLAIN_PATCH, &["--find-renames", "--"]].concat(), Diff::MAX_BYTES)?);
+    Ok(Some(diff))
 }
 
 fn empty(git: &Git, kind: &str) -> Result<String> {

@@ -56,6 +56,7 @@ impl Worktree {
             // Copying runs no filter, and brings submodules and the contents of LFS files with no network.
             copy_files(&repository, home, ignored, &path)?;
             fs::create_dir_all(&cwd).at(&cwd)?;
+            std::os::unix::fs::symlink(home.origin_of(&source), Home::origin_link(&path)).at(&path)?;
             repository.copy_index(&Repository::open(environment, &path, false)?.own_folder)?;
             Snapshots::open(home, environment, &path)?.take(&branch)
         };
@@ -113,6 +114,7 @@ fn with_worktree_list<T>(repository: &Repository, change: impl FnOnce() -> Resul
 
 fn remove(home: &Home, environment: &Environment, source: &Path, path: &Path, branch: &str) -> Result<()> {
     if_present(fs::remove_dir_all(path)).at(path)?;
+    if_present(fs::remove_file(Home::origin_link(path))).at(path)?;
     release_snapshots(home, environment, &[branch.to_owned()])?;
     let repository = match Repository::open(environment, source, false) {
         Err(Error::NotARepository(_)) => return Ok(()),

@@ -2,6 +2,7 @@
 
 mod first_delta;
 mod history;
+mod jobs;
 mod memory;
 mod replay;
 mod sampling;
@@ -40,6 +41,8 @@ pub enum Family {
     Import,
     /// A sync of 5,000 sessions that have not changed
     Sync,
+    /// One short job, and twenty at once
+    Jobs,
 }
 
 pub async fn run(families: &[Family]) -> Result<()> {
@@ -53,6 +56,7 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::CodexStream => stream::measure_codex().await,
             Family::FirstDelta => first_delta::measure().await,
             Family::List => history::measure_list().await,
+            Family::Jobs => jobs::measure().await,
             Family::Open => history::measure_open().await,
             Family::Web => web::measure().await,
             Family::Search => transcripts::measure_search().await,

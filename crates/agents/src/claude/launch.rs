@@ -74,7 +74,13 @@ impl Launch {
     fn full(open: &Open, cwd: &Path, confinement: &Confinement, project: &Project) -> Self {
         let mut launch = Self::new(cwd, open.trusted);
         // By default, plan mode lets a classifier approve commands, which the user has not chosen.
-        let settings = json!({"sandbox": confinement.settings(), "useAutoModeDuringPlan": false});
+        let mut settings = json!({"sandbox": confinement.settings(), "useAutoModeDuringPlan": false});
+        if let Some(toolset) = &open.toolset {
+            launch.add(toolset.mcp_servers.is_empty().then_some("--strict-mcp-config"));
+            launch.add((!toolset.web).then_some("--disallowedTools=WebSearch,WebFetch"));
+            settings["allowedMcpServers"] =
+                open.named_servers().iter().map(|name| json!({"serverName": name})).collect();
+        }
         launch.add(["--settings", &settings.to_string()]);
         // The mode is the user's to choose, and is the thread's.
         launch.add(["--disallowedTools=EnterPlanMode"]);

@@ -36,6 +36,12 @@ pub struct McpStatus {
     mcp_servers: Vec<McpServer>,
 }
 
+impl McpStatus {
+    pub fn has(&self, name: &str) -> bool {
+        self.mcp_servers.iter().any(|server| server.name == name)
+    }
+}
+
 impl Listing<'_> {
     pub async fn models(&self) -> Result<Vec<ModelInfo>, Error> {
         // Clients ask several times as they start, and one process can answer them all.

@@ -9,7 +9,6 @@ use tieline_protocol::{Approval, Mode, Reviewer, Settings};
 use tieline_transcripts::claude_tools::{Tool, ToolCall};
 
 use super::{sandbox::Confinement, wire::Permission};
-use crate::McpServer;
 
 /// The name under which Claude Code asks about a sandboxed command's connection.
 pub const NETWORK_TOOL: &str = "SandboxNetworkAccess";
@@ -32,7 +31,7 @@ pub enum Action<'a> {
     Network,
     /// Moves the session to another folder, and its sandbox with it.
     Move,
-    /// One of tieline's own tools.
+    /// One of tieline's own tools, or of a server that was named for a job.
     Ours,
     Mcp,
     /// Puts a question or a plan to the user.
@@ -41,7 +40,7 @@ pub enum Action<'a> {
 }
 
 impl<'a> Action<'a> {
-    pub fn of(call: &'a ToolCall, real_path: Option<&'a Path>, has_our_tools: bool) -> Self {
+    pub fn of(call: &'a ToolCall, real_path: Option<&'a Path>, free_servers: &[String]) -> Self {
         match (&call.tool, &*call.name) {
             (Tool::Shell(shell), _) => Self::Command {
                 line: &shell.command,
@@ -52,7 +51,7 @@ impl<'a> Action<'a> {
             (Tool::Edit(_), _) => Self::Write(real_path),
             (Tool::Explore { .. } | Tool::WebSearch { .. }, _) => Self::Read,
             (Tool::WebFetch { .. }, _) | (_, NETWORK_TOOL) => Self::Network,
-            (Tool::Mcp { server, .. }, _) if has_our_tools && server == McpServer::NAME => Self::Ours,
+            (Tool::Mcp { server, .. }, _) if free_servers.contains(server) => Self::Ours,
             (Tool::Mcp { .. }, _) => Self::Mcp,
             (Tool::Plan { .. }, _) | (_, QUESTION_TOOL) => Self::Address,
             (_, "EnterWorktree" | "ExitWorktree") => Self::Move,

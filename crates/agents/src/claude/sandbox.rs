@@ -5,10 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tieline_config::Environment;
-use tieline_protocol::Sandbox;
-
-/// Inside a writable folder, these decide what runs outside the sandbox.
-const PROTECTED: [&str; 5] = [".git", ".claude", ".codex", ".agents", ".mcp.json"];
+use tieline_protocol::{PROTECTED_NAMES, Sandbox};
 
 #[derive(Debug, Default)]
 pub struct Confinement {
@@ -147,7 +144,7 @@ impl Confinement {
         let inside = root.and_then(|root| path.strip_prefix(root).ok());
         // A worktree that Claude made is a checkout like any other.
         let inside = inside.map(|inside| inside.strip_prefix(".claude/worktrees").unwrap_or(inside));
-        let is_protected = |part: &std::ffi::OsStr| PROTECTED.iter().any(|name| part.eq_ignore_ascii_case(name));
+        let is_protected = |part: &std::ffi::OsStr| PROTECTED_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name));
         let is_closed = self.closed_paths.iter().any(|closed| path.starts_with(closed));
         self.is_off || (!is_closed && inside.is_some_and(|inside| !inside.iter().any(is_protected)))
     }

@@ -11,7 +11,7 @@ use super::{
     installation::Installation,
     instructions::Project,
     launch::Launch,
-    listing::Listing,
+    listing::{Listing, McpStatus},
     process::Process,
     resume::Start,
     sandbox::Confinement,
@@ -73,6 +73,14 @@ pub async fn start(claude: &Claude, open: &Open) -> Result<Started, TurnError> {
         }
     }
 
+    if let Some(toolset) = open.toolset.as_ref().filter(|toolset| !toolset.mcp_servers.is_empty()) {
+        let status: McpStatus = process.call(json!({"subtype": "mcp_status"})).await?;
+        if let Some(missing) = toolset.missing_server(|name| status.has(name)) {
+            let remedy = "`claude mcp list` shows those that it has";
+            return Err(TurnError::other(format_args!("Claude Code has no MCP server `{missing}` here; {remedy}")));
+        }
+    }
+
     let ready = Ready {
         session: Some(start.session.clone()),
         resumed_at: start.resumed_at,
@@ -88,7 +96,7 @@ pub async fn start(claude: &Claude, open: &Open) -> Result<Started, TurnError> {
         confinement,
         trusted: open.trusted,
         allowed: open.allowed.clone(),
-        has_our_tools: open.tools.is_some(),
+        free_servers: open.named_servers(),
         has_fixed_model: claude.profile.is_some(),
         window,
         spent: start.spent,

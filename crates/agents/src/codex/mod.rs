@@ -8,6 +8,7 @@ mod messages;
 mod names;
 mod opening;
 mod pool;
+mod refusals;
 mod router;
 mod server;
 mod session;

@@ -63,6 +63,13 @@ impl<'a> Opening<'a> {
         }
         let settings = &open.settings;
         let Answer { config: user } = server.ask("config/read", json!({ "cwd": settings.cwd })).await?;
+        if let Some(missing) =
+            open.toolset.as_ref().and_then(|toolset| toolset.missing_server(|name| user.has_mcp_server(name)))
+        {
+            return Err(Error::invalid(format_args!(
+                "Codex has no MCP server `{missing}`; `codex mcp list` shows those that it has"
+            )));
+        }
         let real_cwd = tokio::fs::canonicalize(&settings.cwd).await.unwrap_or_else(|_| settings.cwd.clone());
 
         let mut params = open.params.clone();

@@ -10,6 +10,7 @@ use super::{
     messages::{Inbox, Incoming, Order, Recipient},
     opening::{self, Opened},
     pool::Pool,
+    refusals::Refusals,
     server::Server,
     translate::Translator,
 };
@@ -33,9 +34,10 @@ pub async fn open(pool: Arc<Pool>, provider: Option<Provider>, open: Open, mut p
         Err(error) => return drop(port.events.send(vec![Event::Failed(TurnError::other(error))]).await),
     };
     let refusal = Error::invalid(ready.read_only.clone().unwrap_or_default());
+    let refusals = Refusals::of(&open, &ready).await;
     port.events.send(vec![Event::Ready(Box::new(ready))]).await.ok();
     if let Some(mut link) = link {
-        link.run(&mut port).await;
+        link.run(&mut port, refusals).await;
         return link.release().await;
     }
     while let Some(command) = port.commands.recv().await {
@@ -47,7 +49,7 @@ pub async fn open(pool: Arc<Pool>, provider: Option<Provider>, open: Open, mut p
 
 impl Link {
     /// Serves the thread until the hub or Codex lets go of it.
-    async fn run(&mut self, port: &mut Port) {
+    async fn run(&mut self, port: &mut Port, mut refusals: Option<Refusals>) {
         loop {
             let events = tokio::select! {
                 command = port.commands.recv() => match command {
@@ -59,6 +61,10 @@ impl Link {
                     None if self.translator.running.is_some() => vec![failed("Codex closed the thread")],
                     None => return,
                 },
+            };
+            let events = match &mut refusals {
+                Some(refusals) => refusals.add_to(events).await,
+                None => events,
             };
             let is_last = matches!(events.last(), Some(Event::Failed(_)));
             if (!events.is_empty() && port.events.send(events).await.is_err()) || is_last {
@@ -135,7 +141,7 @@ impl Link {
         let mut link = Self { server, thread: thread.id.as_str().into(), inbox, translator };
         let (session, mut port) = Session::pair();
         tokio::spawn(async move {
-            link.run(&mut port).await;
+            link.run(&mut port, None).await;
             link.forget();
         });
         Some(Event::Child { thread: Box::new(thread), session })

@@ -7,6 +7,7 @@ use std::{
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
+use tieline_protocol::Toolset;
 
 use super::Provider;
 use crate::{McpServer, Open};
@@ -47,6 +48,10 @@ struct Project {
 impl UserConfig {
     pub fn names_a_sandbox(&self) -> bool {
         self.sandbox_mode.is_some() || self.default_permissions.is_some()
+    }
+
+    pub fn has_mcp_server(&self, name: &str) -> bool {
+        self.mcp_servers.as_ref().is_some_and(|servers| servers.contains_key(name))
     }
 
     /// The folders at or above `cwd` to which the user gave this level of trust in Codex.
@@ -95,11 +100,17 @@ pub fn build(open: &Open, cwd: &Path, user: &UserConfig, provider: Option<&Provi
         config.set("web_search", "disabled");
         endpoint.context_window.into_iter().for_each(|tokens| config.set("model_context_window", tokens));
     }
+    if let Some(toolset) = &open.toolset {
+        config.limit(user, toolset);
+    }
     if open.bare {
         config.strip(user);
     } else if let Some(tools) = &open.tools {
         let mut server = json!(tools);
         server["default_tools_approval_mode"] = "approve".into();
+        // A call can wait for a job, and returns by itself well before this.
+        server["tool_timeout_sec"] = 3600.into();
+        server["enabled"] = true.into();
         config.set_entry("mcp_servers", McpServer::NAME, server);
     }
     config.0
@@ -124,6 +135,20 @@ impl Overrides {
         });
         entries[name] = value;
         self.set(table, entries);
+    }
+
+    /// Naming a server for a job is consent to its tools, since nobody is there to ask.
+    fn limit(&mut self, user: &UserConfig, toolset: &Toolset) {
+        for name in user.mcp_servers.iter().flat_map(BTreeMap::keys) {
+            let named = json!({ "enabled": true, "default_tools_approval_mode": "approve" });
+            let entry = if toolset.mcp_servers.contains(name) { named } else { json!({ "enabled": false }) };
+            self.set_entry("mcp_servers", name, entry);
+        }
+        // These bring servers of their own.
+        ["apps", "plugins"].iter().for_each(|feature| self.set_entry("features", feature, false.into()));
+        if !toolset.web {
+            self.set("web_search", "disabled");
+        }
     }
 
     /// Takes away every tool, server and instruction that can be.

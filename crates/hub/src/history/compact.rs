@@ -19,7 +19,7 @@ use crate::{
     Result,
     client::Client,
     hub::Hub,
-    local::LocalClient,
+    local::{Heard, LocalClient},
     thread::{field, hold},
 };
 
@@ -39,7 +39,7 @@ async fn in_place(hub: &Arc<Hub>, client: &Client, id: ThreadId) -> Result<Threa
     drop(hold(hub, &id).await?);
     let mut local = LocalClient::new(hub, client.context.clone());
     local.call("thread/compact/start", field("threadId", &id)).await?;
-    while let Some((method, params)) = local.next().await {
+    while let Some(Heard { method, params, .. }) = local.next().await {
         match params
             .get::<Turn>("turn")
             .filter(|_| method == "turn/completed" && params.get("threadId").as_ref() == Some(&id))

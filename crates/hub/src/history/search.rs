@@ -94,5 +94,5 @@ pub async fn tool(
         true => "Nothing matches. Try fewer words.".to_owned(),
         false => format!("{}\nThe `{READ_TOOL}` tool gives a turn in full.", as_data("earlier threads", &found)),
     };
-    Ok(ToolCallResponse { text, structured: None })
+    Ok(ToolCallResponse::text(text))
 }

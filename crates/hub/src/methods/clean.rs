@@ -18,6 +18,7 @@ use tieline_workspace::{files_below, release_snapshots, snapshot_owners};
 use crate::{
     Result,
     hub::{Hub, blocking},
+    jobs,
 };
 
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;
@@ -36,7 +37,7 @@ pub async fn clean(
         ("checkpoints", vec![home.snapshots()]),
         ("worktrees", vec![home.worktrees()]),
         ("cache", vec![home.cache()]),
-        ("logs", vec![home.log(), home.earlier_log()]),
+        ("logs", vec![home.log(), home.earlier_log(), home.jobs()]),
     ];
     let mut rows = Vec::new();
     for (kind, paths) in kinds {
@@ -45,7 +46,10 @@ pub async fn clean(
             "history" if !dry_run => hub.store.shrink().await.map(|()| 0)?,
             "checkpoints" => prune_checkpoints(hub, context, before_ms, dry_run).await?,
             "cache" => remove_files(home.cache(), before_ms, dry_run).await?,
-            "logs" => remove_files(home.earlier_log(), before_ms, dry_run).await?,
+            "logs" => {
+                remove_files(home.earlier_log(), before_ms, dry_run).await?
+                    + jobs::prune(hub, context, before_ms, dry_run).await?
+            }
             // A worktree may hold the only copy of a job's work.
             _ => 0,
         };
@@ -73,7 +77,9 @@ async fn prune_checkpoints(hub: &Arc<Hub>, context: &Arc<Context>, before_ms: i6
     let (home, live) = (hub.home.clone(), hub.clone());
     let unused = hub.store.read(move |reader| {
         let mut unused = Vec::new();
-        for id in snapshot_owners(&home).into_iter().map(ThreadId::from).filter(|id| !live.threads.is_working(id)) {
+        // A name with a slash is a job's or a worktree's, which let go of their own.
+        let owners = snapshot_owners(&home).into_iter().filter(|owner| !owner.contains('/'));
+        for id in owners.map(ThreadId::from).filter(|id| !live.threads.is_working(id)) {
             unused.extend(reader.record(&id)?.is_none_or(|record| record.updated_ms < before_ms).then_some(id));
         }
         Ok(unused)

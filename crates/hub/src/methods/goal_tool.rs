@@ -41,5 +41,5 @@ pub async fn call(
     LocalClient::new(hub, client.context.clone())
         .call("thread/goal/set", Fields::of(&arguments).with("threadId", caller))
         .await?;
-    Ok(ToolCallResponse { text: "The goal has ended. Tell the user where it stands.".to_owned(), structured: None })
+    Ok(ToolCallResponse::text("The goal has ended. Tell the user where it stands."))
 }

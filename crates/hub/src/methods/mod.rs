@@ -24,7 +24,7 @@ pub use native_index::NativeIndex;
 use serde::{Deserialize, Serialize};
 use tieline_protocol::{Json, ThreadId, to_json};
 
-use crate::{Result, client::Request, history, hub::Hub, passthrough, thread};
+use crate::{Result, client::Request, history, hub::Hub, jobs, passthrough, thread};
 
 /// Requests about one thread reach it in the order of the calls. Any other is served beside the rest.
 pub fn dispatch(hub: &Arc<Hub>, request: Request) {
@@ -116,6 +116,10 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
         "tieline/template/list" => json(preferences::list_templates(&hub.home)),
         "tieline/template/change" => json(preferences::change_template(&hub.home, request.parse()?)),
         "tieline/usage/read" => json(usage::read(hub, client, request.parse()?).await),
+        method if method.starts_with("tieline/job/") || method == "tieline/review/start" => {
+            jobs::serve(hub, request).await
+        }
+        "tieline/tool/wait" => json(jobs::tools::finish_wait(hub, client, request.parse()?).await),
         "tieline/tool/list" => json(Ok(tools::list(&request.parse()?))),
         "tieline/tool/call" => json(tools::call(hub, client, request.parse()?).await),
         method => match (!passthrough::has_codex(client)).then(|| stand_ins::answer(method)).flatten() {
@@ -125,6 +129,6 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
     }
 }
 
-fn json(result: Result<impl Serialize>) -> Result<Json> {
+pub fn json(result: Result<impl Serialize>) -> Result<Json> {
     result.map(|value| to_json(&value))
 }

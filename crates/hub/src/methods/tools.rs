@@ -11,7 +11,14 @@ use tieline_protocol::{
 use tieline_transcripts::{Detail, READ_TOOL, retell};
 
 use super::{goal_tool, list::resolve};
-use crate::{Result, client::Client, history::search, hub::Hub, thread::GOAL_TOOL};
+use crate::{
+    Result,
+    client::Client,
+    history::search,
+    hub::Hub,
+    jobs::{self, Caller},
+    thread::GOAL_TOOL,
+};
 
 /// Both programs cut a tool's answer at about 10,000 tokens.
 const PAGE_BYTES: usize = 24_000;
@@ -19,8 +26,8 @@ const PAGE_BYTES: usize = 24_000;
 pub fn list(params: &ToolListParams) -> ToolListResponse {
     let read = json!({
         "name": READ_TOOL,
-        "description": "Read turns of a thread in full, with their commands and output. Use it when the earlier \
-            conversation that you were given is shortened. The answer ends with the call that reads on.",
+        "description": "Read turns of a thread in full, with their commands and output. Use it to see how a job \
+            came to its answer, or when the earlier conversation that you were given is shortened. The answer ends with the call that reads on.",
         "inputSchema": {"type": "object", "properties": {
             "threadId": {"type": "string", "description": "Default: this conversation"},
             "turn": {"type": "integer", "minimum": 1, "description": "The turn's number. Default: 1"},
@@ -28,24 +35,23 @@ pub fn list(params: &ToolListParams) -> ToolListResponse {
         }},
         "annotations": {"readOnlyHint": true, "openWorldHint": false},
     });
+    let goal = params.caller.as_ref().map(|_| goal_tool::definition());
     ToolListResponse {
-        tools: [Some(read), Some(search::tool_definition()), params.caller.as_ref().map(|_| goal_tool::definition())]
-            .into_iter()
-            .flatten()
-            .collect(),
+        tools: jobs::tools::definitions().into_iter().chain([read, search::tool_definition()]).chain(goal).collect(),
     }
 }
 
-pub async fn call(hub: &Arc<Hub>, client: &Client, mut params: ToolCallParams) -> Result<ToolCallResponse> {
-    if let Some(caller) = &mut params.caller {
-        *caller = resolve(hub, client, caller.as_str()).await?.thread.id;
-    }
+pub async fn call(hub: &Arc<Hub>, client: &Arc<Client>, params: ToolCallParams) -> Result<ToolCallResponse> {
+    let caller = Caller::of_model(hub, client, &params.caller).await?;
     let arguments = Fields::of(&params.arguments);
     match &*params.name {
-        READ_TOOL => read(hub, client, params.caller, arguments.parse()?).await,
-        search::TOOL => search::tool(hub, client, params.caller, arguments.parse()?).await,
-        GOAL_TOOL => goal_tool::call(hub, client, params.caller, arguments.parse()?).await,
-        name => Err(Error::invalid(format_args!("name: there is no tool `{name}`"))),
+        READ_TOOL => read(hub, client, caller.thread, arguments.parse()?).await,
+        search::TOOL => search::tool(hub, client, caller.thread, arguments.parse()?).await,
+        GOAL_TOOL => goal_tool::call(hub, client, caller.thread, arguments.parse()?).await,
+        name => {
+            let answer = jobs::tools::call(hub, &caller, name, &arguments).await?;
+            answer.ok_or_else(|| Error::invalid(format_args!("name: there is no tool `{name}`")))
+        }
     }
 }
 
@@ -98,8 +104,5 @@ async fn read(
         (false, true) => format!("Next: read turn {}.", number + 1),
         (false, false) => "That is the last turn.".to_owned(),
     };
-    Ok(ToolCallResponse {
-        text: format!("Turn {number} of {count}.\n{}\n{onwards}", &text[start..end]),
-        structured: None,
-    })
+    Ok(ToolCallResponse::text(format!("Turn {number} of {count}.\n{}\n{onwards}", &text[start..end])))
 }

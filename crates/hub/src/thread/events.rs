@@ -20,7 +20,9 @@ impl LiveThread {
         let Some(events) = events else {
             let is_lent = self.link.as_ref().is_some_and(|link| link.is_lent);
             return self
-                .abort((!is_lent).then(|| TurnError::other("The agent's session ended. Send the message again.")));
+                .abort((!is_lent).then(|| {
+                    TurnError::other("The agent's session ended. Send the message again.").of_lost_session()
+                }));
         };
         for event in events {
             // What a closed link still had to say is about a session that nobody will go on with.
@@ -70,6 +72,7 @@ impl LiveThread {
             Event::Terminal { turn, item, has_ended } => self.conversation.show_terminal(&turn, &item, has_ended),
             Event::Allowed(call) => self.allowed.push(call),
             Event::Child { thread, session } => self.lend(*thread, session),
+            Event::Failed(error) if self.is_linked() => self.abort(Some(error.of_lost_session())),
             Event::Failed(error) => self.abort(Some(error)),
         }
     }

@@ -180,13 +180,16 @@ impl LiveThread {
         };
         let has_gap = marks.first().map_or(0, |mark| mark.position) < end;
         let bare = self.is_side_thread();
-        let has_tools = (has_gap || record.state.handed_off || record.state.goal.is_some())
+        let job = self.job();
+        let delegates = job.as_ref().map_or(config.jobs.in_chats, |job| job.delegates);
+        let has_tools = (delegates || has_gap || record.state.handed_off || record.state.goal.is_some())
             && !bare
             && !agent.capabilities().stateless;
         let cwd = settings.cwd.clone();
         let open = Open {
             context: context.clone(),
             tools: has_tools.then(|| self.tool_server()),
+            toolset: job.map(|job| job.toolset),
             thread,
             settings: settings.clone(),
             keeps_settings: record.state.ran_elsewhere,

@@ -16,6 +16,7 @@ mod link;
 mod native_history;
 mod opening;
 mod requests;
+mod review;
 mod rewind;
 mod section;
 mod settings;
@@ -250,9 +251,15 @@ impl LiveThread {
         let idle_link = self.link.as_ref().filter(|link| !working && !link.is_lent);
         let has_idle_process = idle_link.is_some_and(|link| link.agent.capabilities().process_per_session);
         self.deadlines.release = idle_link.map(|_| Instant::now() + self.agent_idle);
-        self.hub
-            .threads
-            .report(&self.id(), Activity { status: self.conversation.status.clone(), working, has_idle_process });
+        self.hub.threads.report(
+            &self.id(),
+            Activity {
+                context: Some(self.context.clone()),
+                status: self.conversation.status.clone(),
+                working,
+                has_idle_process,
+            },
+        );
     }
 
     fn meet_deadlines(&mut self) {

@@ -140,7 +140,10 @@ pub async fn start(hub: Arc<Hub>, request: Request) {
         if !agent.capabilities().native {
             live.refresh_git_info().await;
         }
-        live.take_native_identity(agent, None, params).await?;
+        // A job has its id at once, even if its agent has to wait.
+        if live.job().is_none() {
+            live.take_native_identity(agent, None, params).await?;
+        }
         live.commit().await?;
         live.prepare_checkpoints();
         tokio::spawn(crate::methods::prune_daily(hub.clone(), client.context.clone()));
@@ -193,6 +196,7 @@ impl LiveThread {
         live.conversation.status = ThreadStatus::Idle;
         live.conversation.adopt_settings(settings);
         live.keep_params(&params);
+        live.conversation.record.thread.parent_thread_id = live.job().and_then(|job| job.parent);
         live.follow(client);
         live.start_ahead();
         Ok((live, agent))

@@ -96,6 +96,7 @@ impl LiveThread {
                 Ok(Answer::of(&field("data", [(); 0]).with("nextCursor", ())))
             }
             "thread/backgroundTerminals/clean" if !self.is_linked() => Ok(Answer::empty()),
+            "review/start" if !self.agent()?.capabilities().native => self.review(request),
             method if method.starts_with("thread/goal/") => self.serve_goal(request),
             method if method.starts_with("thread/queue/") => self.serve_inbox(request).await,
             "review/start" if self.agent()?.capabilities().native => {
@@ -107,7 +108,7 @@ impl LiveThread {
         }
     }
 
-    fn is_linked(&self) -> bool {
+    pub(super) fn is_linked(&self) -> bool {
         self.link.as_ref().is_some_and(|link| link.ready.is_some())
     }
 

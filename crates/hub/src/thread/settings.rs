@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use serde_json::{Map, Value};
 use tieline_agents::Agent;
 use tieline_config::{ClientSettings, Config};
-use tieline_protocol::{Error, Fields, Settings, SettingsChange};
+use tieline_protocol::{Error, Fields, JobThread, Settings, SettingsChange};
 
 use super::{LiveThread, link::Call, requests::Answer};
 use crate::{Result, catalog::Catalog, client::Request};
@@ -67,6 +67,10 @@ impl LiveThread {
     pub(super) fn is_side_thread(&self) -> bool {
         let thread = &self.conversation.record.thread;
         thread.ephemeral && is_side_source(thread.thread_source.as_deref())
+    }
+
+    pub(super) fn job(&self) -> Option<JobThread> {
+        self.params.get::<Fields>("tieline")?.get("job")
     }
 
     /// Applies the settings that a request names, or refuses and changes nothing.
@@ -168,6 +172,8 @@ impl LiveThread {
         let thread = &self.conversation.record.thread;
         let takes_turns =
             !self.is_side_thread() && thread.can_accept_direct_input != Some(false) && !self.followers.is_empty();
+        // A job's thread opens with its first turn, which may have to wait, and brings a schema.
+        let takes_turns = takes_turns && self.job().is_none();
         self.wants_link = takes_turns && self.agent().is_ok_and(|agent| agent.capabilities().process_per_session);
     }
 }

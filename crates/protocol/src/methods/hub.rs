@@ -16,6 +16,8 @@ pub struct HelloParams {
     /// `key=value` pairs, as given to `-c`.
     pub overrides: Vec<String>,
     pub transport: Transport,
+    /// The process that the front only carries messages for. It can lower the connection's authority, never raise it.
+    pub peer: Option<u32>,
 }
 method!("tieline/hello": HelloParams => HubStatus);
 

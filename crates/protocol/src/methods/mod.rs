@@ -3,6 +3,7 @@
 mod history;
 mod hub;
 mod inbox;
+mod jobs;
 mod rewind;
 mod search;
 mod tools;
@@ -13,6 +14,7 @@ mod workbench;
 pub use history::*;
 pub use hub::*;
 pub use inbox::*;
+pub use jobs::*;
 pub use rewind::*;
 pub use search::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};

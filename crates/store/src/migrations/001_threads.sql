@@ -102,6 +102,19 @@ CREATE TABLE checkpoints (
     PRIMARY KEY (thread, turn)
 ) STRICT;
 
+-- `result` is what callers see, and `plan` is the rest. The other columns serve lists.
+CREATE TABLE jobs (
+    key INTEGER PRIMARY KEY,
+    thread TEXT NOT NULL UNIQUE REFERENCES threads (id) ON DELETE CASCADE,
+    name TEXT COLLATE NOCASE,
+    parent TEXT,
+    ended INTEGER NOT NULL,
+    result TEXT NOT NULL,
+    plan TEXT NOT NULL
+) STRICT;
+CREATE INDEX jobs_unfinished ON jobs (key) WHERE NOT ended;
+CREATE INDEX jobs_by_name ON jobs (name) WHERE name IS NOT NULL;
+
 -- Which thread each native session is behind. A row outlives its thread, so that a deleted one is not found again.
 -- The thread has had the session up to `anchor`, where it holds all that the thread shows up to `position`.
 CREATE TABLE sessions (id TEXT PRIMARY KEY, thread TEXT NOT NULL, anchor TEXT, position INTEGER) STRICT, WITHOUT ROWID;

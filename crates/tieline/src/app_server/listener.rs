@@ -43,7 +43,7 @@ pub async fn serve_tcp(hub: Hub, address: SocketAddr, chosen: Option<Auth>) -> a
     };
     let accept = async || {
         let (client, _) = listener.accept().await?;
-        client.set_nodelay(true).map(|()| client)
+        client.set_nodelay(true).map(|()| (client, None))
     };
     serve_until(stopped, Service { hub, auth: Some(auth), observer: None }, accept).await;
     Ok(())
@@ -93,7 +93,12 @@ impl PrivateSocket {
     }
 
     pub async fn serve_until<T>(&self, end: impl Future<Output = T>, service: Service) -> T {
-        serve_until(end, service, async || Ok(self.listener.accept().await?.0)).await
+        let accept = async || {
+            let (client, _) = self.listener.accept().await?;
+            let peer = client.peer_cred()?.pid().map(i32::cast_unsigned).filter(|&id| id != 0);
+            Ok((client, peer))
+        };
+        serve_until(end, service, accept).await
     }
 }
 
@@ -110,13 +115,13 @@ fn is_socket(path: &Path) -> bool {
 async fn serve_until<T, S: AsyncRead + AsyncWrite + Send + Unpin + 'static>(
     end: impl Future<Output = T>,
     service: Service,
-    accept: impl AsyncFn() -> io::Result<S>,
+    accept: impl AsyncFn() -> io::Result<(S, Option<u32>)>,
 ) -> T {
     let service = Arc::new(service);
     let serve = async {
         loop {
             match accept().await {
-                Ok(client) => drop(tokio::spawn(service.clone().serve(client))),
+                Ok((client, peer)) => drop(tokio::spawn(service.clone().serve(client, peer))),
                 // Such as running out of descriptors, which passes when a client leaves.
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }

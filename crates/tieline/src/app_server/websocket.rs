@@ -57,17 +57,18 @@ impl Callback for &Service {
 }
 
 impl Service {
-    pub async fn serve(self: Arc<Self>, mut client: impl AsyncRead + AsyncWrite + Unpin) {
+    /// `peer` is the client's process, where the socket tells it.
+    pub async fn serve(self: Arc<Self>, mut client: impl AsyncRead + AsyncWrite + Unpin, peer: Option<u32>) {
         // The handshake refuses bytes that follow the request, so none are lost with its buffer.
         let handshake = timeout(HANDSHAKE_TIME, tokio_tungstenite::accept_hdr_async(&mut client, &*self));
         if matches!(handshake.await, Ok(Ok(_))) {
-            self.join(client).await;
+            self.join(client, peer).await;
         }
     }
 
     /// Serves a client whose handshake is over.
-    pub async fn join(&self, mut client: impl AsyncRead + AsyncWrite + Unpin) {
-        let (code, reason) = match self.hub.link_async().await {
+    pub async fn join(&self, mut client: impl AsyncRead + AsyncWrite + Unpin, peer: Option<u32>) {
+        let (code, reason) = match self.hub.on_behalf_of(peer).link_async().await {
             Ok(hub) => match self.relay(&mut client, hub).await {
                 Ok(code) => (code, String::new()),
                 Err(error) => (CloseCode::Error, error.to_string()),

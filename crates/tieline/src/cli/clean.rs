@@ -5,7 +5,7 @@ use crate::output;
 
 /// Show what takes up space in tieline's home, and free what is old
 ///
-/// It removes checkpoints, cached lists and the earlier log. Threads and worktrees stay.
+/// It removes checkpoints, cached lists, the earlier log, and the logs of jobs that have ended. Threads and worktrees stay.
 #[derive(clap::Args)]
 pub struct Args {
     /// Remove what was last used before this: a time ago (7d, 0s) or a date

@@ -1,7 +1,9 @@
 //! Commands for a shell, one file each.
 
 pub mod clean;
+pub mod duration;
 pub mod hub;
+pub mod jobs;
 mod log;
 mod since;
 pub mod threads;

@@ -76,7 +76,7 @@ async fn socket(State(site): Shared, mut request: Request) -> Response {
     let upgrade = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {
         if let Ok(client) = upgrade.await {
-            site.service.join(TokioIo::new(client)).await;
+            site.service.join(TokioIo::new(client), None).await;
         }
     });
     response

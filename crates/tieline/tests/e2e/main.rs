@@ -1,5 +1,6 @@
 //! Tests that drive the built binary and the real `claude` and `codex`, one module per feature.
 
+mod authority;
 mod bad_requests;
 mod claude_accounts;
 mod claude_approvals;
@@ -26,7 +27,14 @@ mod goals;
 mod history;
 mod hub_lifecycle;
 mod inbox;
+mod jobs;
+mod jobs_files;
+mod jobs_recovery;
+mod jobs_safety;
+mod mcp_client;
+mod mcp_delegation;
 mod mcp_front;
+mod review;
 mod rewind;
 mod terminal_ui;
 mod threads;

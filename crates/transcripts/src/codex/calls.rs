@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
-use tieline_protocol::{ChangeKind, CommandAction, FileChange, Item, ItemBody};
+use tieline_protocol::{ChangeKind, CommandAction, FileChange, Item, ItemBody, ItemStatus};
 
 use super::{
     conversation::Payload,
@@ -41,6 +41,24 @@ impl Call {
             _ => (call.name, serde_json::from_str(&call.arguments).unwrap_or(Value::String(call.arguments))),
         };
         Self { id: call.call_id.or(call.id).unwrap_or_default(), namespace: call.namespace, name, arguments }
+    }
+
+    /// Its item, if it is a command that failed, or a command or a patch that was refused before it ran.
+    pub fn into_failure(self, cwd: &Path, output: &str) -> Option<Item> {
+        let (item, has_run) = (self.into_item(cwd, Some(output.into())), output.contains("\nOutput:\n"));
+        let is_refusal = !has_run && ["reject", "approval policy"].iter().any(|sign| output.contains(sign));
+        let declined = ItemStatus::Declined;
+        match item.body() {
+            // A patch can come as a command's here-document.
+            ItemBody::CommandExecution { command, .. } if output.starts_with("patch rejected") => {
+                Some(Item::new(item.id, &ItemBody::FileChange { changes: changes_of(&command, cwd), status: declined }))
+            }
+            ItemBody::CommandExecution { .. } | ItemBody::FileChange { .. } if is_refusal => {
+                Some(item.edited(|fields| fields.set("status", declined)))
+            }
+            ItemBody::CommandExecution { status: ItemStatus::Failed, .. } => Some(item),
+            _ => None,
+        }
     }
 
     pub fn into_item(self, cwd: &Path, output: Option<Value>) -> Item {

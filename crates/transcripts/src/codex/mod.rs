@@ -4,6 +4,7 @@ mod calls;
 mod compose;
 mod conversation;
 mod items;
+mod refusals;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,6 +16,7 @@ pub(crate) use compose::compose;
 use conversation::Conversation;
 pub(crate) use items::{shell_words, tool_call};
 use memchr::memmem;
+pub use refusals::codex_failed_calls;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tieline_protocol::{

@@ -92,7 +92,7 @@ impl Translator {
 
     fn judge(&mut self, mut request: ToolUse) -> Value {
         let call = self.present_call(&mut request);
-        let action = Action::of(&call, request.inspection.real_path.as_deref(), self.setup.has_our_tools);
+        let action = Action::of(&call, request.inspection.real_path.as_deref(), &self.setup.free_servers);
         let (decision, reason) = match self.rules().verdict(action) {
             Verdict::Allow => ("allow", String::new()),
             Verdict::Beyond(reason) if !self.rules().leaves_to_reviewer(action) => ("ask", reason),
@@ -114,7 +114,7 @@ impl Translator {
                 return None;
             }
         }
-        let action = Action::of(&call, request.call.inspection.real_path.as_deref(), self.setup.has_our_tools);
+        let action = Action::of(&call, request.call.inspection.real_path.as_deref(), &self.setup.free_servers);
         let offer = Offer::of(&call, &request, self.setup.trusted);
         match self.rules().ruling(action, &request) {
             Ruling::Allow => Some(allow()),

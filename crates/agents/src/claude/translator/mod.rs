@@ -45,8 +45,8 @@ pub struct Setup {
     pub trusted: bool,
     /// The calls that the user has allowed for the session.
     pub allowed: Vec<String>,
-    /// Whether the MCP server of tieline's name is tieline's.
-    pub has_our_tools: bool,
+    /// The MCP servers whose tools run unasked: tieline's own, and those that were named for a job.
+    pub free_servers: Vec<String>,
     /// A profile's model does not follow the thread's.
     pub has_fixed_model: bool,
     pub window: Option<u64>,

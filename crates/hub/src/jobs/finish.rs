@@ -1,0 +1,138 @@
+//! The end of a job: its thread is brought to rest, and its result is made, stored and sent on.
+
+use std::{sync::atomic::Ordering, time::Duration};
+
+use tieline_protocol::{Fields, JobStatus, Outcome, ThreadId, UserInput, now_ms};
+
+use super::{changes, findings, job::Message, log, recovery::Stop, run::Run, tools, worktree};
+use crate::hub::blocking;
+
+const CLEAN_LIMIT: Duration = Duration::from_secs(5);
+
+impl Run {
+    pub async fn finish(mut self, stop: Stop) {
+        self.orders.close();
+        if matches!(stop, Stop::Interrupted(_) | Stop::TimedOut) {
+            self.live.cancelled.cancel();
+        }
+        self.watch.tick(now_ms(), true);
+        // A thread that the hub is closing takes no more requests.
+        if !self.hub.stopping.is_cancelled() {
+            if !matches!(stop, Stop::Answered) {
+                self.clear_inbox().await;
+                self.halt().await;
+            }
+            if self.tally.may_have_written {
+                tokio::time::timeout(CLEAN_LIMIT, self.call("thread/backgroundTerminals/clean", Fields::default()))
+                    .await
+                    .ok();
+            }
+        }
+        self.list_changes().await;
+        let stop = self.take_answer(stop).await;
+        self.judge(stop);
+        self.report_back().await;
+        if let Err(error) = self.job.save(&self.hub).await {
+            self.job.note(format!("This result could not be stored: {error}"));
+        }
+        self.show().await;
+        self.hub.jobs.remove(self.job.id());
+        self.hub.threads.unloaded.notify_one();
+    }
+
+    async fn list_changes(&mut self) {
+        let (context, mut changed) = (self.context(), std::mem::take(&mut self.tally.edits));
+        let (baselines, result) = (std::mem::take(&mut self.job.plan.round.baselines), self.job.result.clone());
+        if !changes::folders(&result).is_empty() {
+            // Whatever changed beside a job that only talked is someone else's work.
+            let compares = self.tally.may_have_written || self.job.result.recovery.last_error.is_some();
+            let seen = blocking(move || {
+                let seen = Vec::from_iter(
+                    baselines.iter().filter(|_| compares).map(|baseline| changes::since(&context, &result, baseline)),
+                );
+                changes::release(&context, &result.thread_id)
+                    .unwrap_or_else(|cause| tracing::warn!("a job's snapshots stay: {cause}"));
+                seen
+            });
+            for seen in seen.await.unwrap_or_default() {
+                match seen {
+                    Ok(seen) => changed.extend(seen),
+                    Err(cause) => self.note_unseen_changes(cause),
+                }
+            }
+        }
+        self.job.result.files_modified = changes::describe(changed, &self.job.result.cwd);
+        if let Err(cause) = worktree::settle(self.context(), &mut self.job).await {
+            self.job.note(format!("Its worktree could not be read: {cause}"));
+        }
+    }
+
+    async fn take_answer(&mut self, stop: Stop) -> Stop {
+        let Stop::Answered = stop else { return stop };
+        self.job.result.content = std::mem::take(&mut self.tally.answer);
+        if self.job.plan.is_review
+            && let Err(cause) = findings::take_from_answer(&mut self.job.result)
+        {
+            return Stop::Failed(format!("the review cannot be read: {cause}"));
+        }
+        let Some(path) = self.job.plan.round.output.clone() else { return stop };
+        let answer = self.job.result.content.clone();
+        match blocking(move || log::replace(&path, &answer)).await.flatten() {
+            Ok(()) => stop,
+            Err(error) => {
+                Stop::Failed(format!("{error}; `tieline result {} --json` still has the answer", self.job.id()))
+            }
+        }
+    }
+
+    fn judge(&mut self, stop: Stop) {
+        let again = format!("`tieline reply {} PROMPT` takes it up", self.job.id());
+        let result = &mut self.job.result;
+        let stalled = result.recovery.last_error.clone().unwrap_or_default();
+        let (status, outcome, error) = match stop {
+            Stop::Answered if self.tally.has_failed_step => (JobStatus::Completed, Outcome::Fail, None),
+            Stop::Answered => (JobStatus::Completed, Outcome::Pass, None),
+            Stop::Failed(cause) => (JobStatus::Failed, Outcome::Error, Some(cause)),
+            Stop::Cut(cause) => (JobStatus::Failed, Outcome::Error, Some(format!("{cause}; {again}"))),
+            Stop::Stalled => (JobStatus::Stalled, Outcome::Timeout, Some(format!("{stalled}; {again}"))),
+            Stop::TimedOut => {
+                (JobStatus::Failed, Outcome::Timeout, Some(format!("it reached its time limit; {again}")))
+            }
+            Stop::Interrupted(cause) => (JobStatus::Interrupted, Outcome::Error, Some(format!("{cause}; {again}"))),
+        };
+        (result.status, result.outcome, result.error) = (status, Some(outcome), error.clone());
+        (result.activity, result.question, result.needs_user_input) = (None, None, status == JobStatus::Stalled);
+        result.recovery.recovered = result.recovery.attempted.then_some(status == JobStatus::Completed);
+        result.blocked = std::mem::take(&mut self.tally.blocked);
+        self.tally.stats.duration_ms = self.watch.elapsed_ms;
+        result.stats = self.tally.stats;
+        // The thread may have carried on with the fallback model.
+        if let Some(facts) =
+            self.tally.last_ended.as_ref().map(|turn| &turn.tieline).filter(|facts| facts.failed_over_from.is_some())
+        {
+            (result.agent, result.model) = (facts.agent.clone(), facts.model.clone());
+        }
+        self.log(&format!("{status} ({outcome}){}", error.map(|error| format!(": {error}")).unwrap_or_default()));
+    }
+
+    /// Puts the result in the inbox of the thread whose model started the job and is not waiting for it.
+    async fn report_back(&mut self) {
+        let is_unread = self.live.parent_waits.load(Ordering::Relaxed) == 0 && !self.live.cancelled.is_cancelled();
+        let Some(parent) = self.live.parent.clone().filter(|_| self.job.plan.reports_back && is_unread) else { return };
+        // A turn in the thread of a job that has ended would run with nobody watching.
+        if self.job.plan.depth > 1 && !self.hub.jobs.get(parent.as_str()).is_some_and(|parent| parent.takes_orders()) {
+            return;
+        }
+        let id = format!("{}{}", report_prefix(self.job.id()), self.job.plan.round.message.id);
+        let message =
+            Message { id, input: vec![UserInput::text(tools::report(&self.hub, self.job.result.clone()).await)] };
+        if let Err(error) = self.client.call("thread/queue/add", message.params(&parent)).await {
+            self.job.note(format!("The thread that started it was not told: {error}"));
+        }
+    }
+}
+
+/// How the id of a job's report starts, in its parent's inbox.
+pub fn report_prefix(job: &ThreadId) -> String {
+    format!("job/{job}/")
+}

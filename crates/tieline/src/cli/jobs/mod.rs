@@ -1,0 +1,97 @@
+//! The commands that start a job, and see it through the rest of its life.
+
+mod following;
+mod list;
+mod logs;
+mod options;
+mod printing;
+mod review;
+mod run;
+mod stdin;
+mod wait;
+mod worktree;
+
+use std::process::ExitCode;
+
+use anyhow::bail;
+use tieline_client::Hub;
+use tieline_config::Environment;
+use tieline_protocol::methods::{JobCancelParams, JobReadParams, Method, Transport};
+
+use crate::output;
+
+const NAME: &str = "tieline";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(Box<run::RunArgs>),
+    Reply(Box<run::ReplyArgs>),
+    Review(Box<review::Args>),
+    Jobs(list::Args),
+    /// Say how a job stands
+    Status(Named),
+    Wait(wait::Args),
+    /// Print the answer of a job that has ended, and exit as `run` would have
+    Result(Named),
+    Logs(logs::Args),
+    /// Stop a job and the jobs that it started. What it has changed stays
+    Cancel(Named),
+    /// Bring the changes in a job's worktree into the folder that it came from, and remove the worktree
+    ///
+    /// They are merged with changes that you have made since. On a conflict, nothing changes.
+    Apply(Named),
+    /// Remove a job's worktree and branch, with all the changes in them
+    Discard(Named),
+}
+
+#[derive(clap::Args)]
+pub struct Named {
+    /// The job's id, a unique start or end of the id, or its name
+    #[arg(value_name = "ID")]
+    job: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(command: Command, overrides: Vec<String>) -> anyhow::Result<ExitCode> {
+    let hub = &Hub::new(&Environment::current(), overrides, Transport::Socket)?;
+    match command {
+        Command::Run(args) => return run::run(*args, hub).await,
+        Command::Reply(args) => return run::reply(*args, hub).await,
+        Command::Review(args) => return review::run(*args, hub).await,
+        Command::Wait(args) => return wait::run(args, hub).await,
+        Command::Result(Named { job, json }) => {
+            let job = ask(hub, &JobReadParams { job }).await?;
+            if !job.status.has_ended() && !job.needs_user_input {
+                bail!("the job is still {}; `tieline wait {}` waits for it", job.status, job.thread_id);
+            }
+            printing::result(&job, json)?;
+            return Ok(printing::exit_code([&job]));
+        }
+        Command::Status(Named { job, json }) => printing::status(&ask(hub, &JobReadParams { job }).await?, json)?,
+        Command::Cancel(Named { job, json }) => match ask(hub, &JobCancelParams { job }).await? {
+            job if json => output::json(&job)?,
+            job => output::line(format_args!("Job {} has ended as {}.", job.thread_id, job.status))?,
+        },
+        Command::Jobs(args) => list::run(args, hub).await?,
+        Command::Logs(args) => logs::run(args, hub).await?,
+        Command::Apply(named) => worktree::close(named, true, hub).await?,
+        Command::Discard(named) => worktree::close(named, false, hub).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn ask<M: Method>(hub: &Hub, params: &M) -> Result<M::Response, tieline_client::Error> {
+    hub.connect(NAME).await?.0.call(params).await
+}
+
+/// Asks for new work. What the hub finds wrong with the request is a mistake on the command line.
+async fn start<M: Method>(hub: &Hub, params: &M) -> anyhow::Result<M::Response> {
+    match hub.connect(NAME).await?.0.call(params).await {
+        Err(tieline_client::Error::Refused(error)) if error.code == tieline_protocol::Error::INVALID => {
+            Err(crate::usage_error(error.message))
+        }
+        answer => Ok(answer?),
+    }
+}

@@ -1,0 +1,157 @@
+//! An MCP server that carries the hub's tools. The hub defines them, and this adapts its waits to MCP.
+
+mod approval;
+mod waiting;
+
+use std::{borrow::Cow, collections::HashMap, sync::Mutex, time::Duration};
+
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock,
+        Implementation, ListToolsResult, PaginatedRequestParams, ProtocolVersion, RequestId, ServerCapabilities,
+        ServerConfig,
+    },
+    service::{NotificationContext, RequestContext, ServerInitializeError},
+};
+use tieline_client::{Error, Hub};
+use tieline_config::Environment;
+use tieline_protocol::{
+    ThreadId, VERSION,
+    methods::{JobCancelParams, Method, ToolCallParams, ToolCallResponse, ToolCaller, ToolListParams, Transport},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::cli::duration;
+
+const NAME: &str = "tieline-mcp";
+/// Codex and the official SDKs give a tool a minute.
+const USUAL_WAIT: Duration = Duration::from_secs(50);
+/// Claude Code waits for hours, and so does a Codex that tieline runs.
+const LONG_WAIT: Duration = Duration::from_mins(30);
+
+/// Offer tieline's tools to a model, as an MCP server on stdio
+///
+/// With them, Claude Code can give work to Codex, and Codex to Claude Code.
+#[derive(clap::Args)]
+pub struct Args {
+    /// How long a call waits for a job before it returns it still running. Keep it under the client's tool timeout
+    /// [default: 30m for Claude Code, otherwise 50s]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    wait: Option<Duration>,
+    /// The thread whose model calls the tools. tieline sets this for the agents that it runs
+    #[arg(long, value_name = "ID")]
+    thread: Option<String>,
+}
+
+pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
+    let environment = Environment::current();
+    let tools = Tools {
+        hub: Hub::new(&environment, overrides, Transport::Stdio)?,
+        thread: args.thread.map(ThreadId::from),
+        wait: args.wait,
+        client_timeout: environment.get("MCP_TOOL_TIMEOUT").and_then(|ms| ms.parse().ok()).map(Duration::from_millis),
+        calls: Mutex::default(),
+        approvals: Default::default(),
+    };
+    match tools.serve(rmcp::transport::stdio()).await {
+        Err(ServerInitializeError::ConnectionClosed(_)) => {}
+        service => drop(service?.waiting().await?),
+    }
+    Ok(())
+}
+
+struct Tools {
+    hub: Hub,
+    thread: Option<ThreadId>,
+    wait: Option<Duration>,
+    /// Claude Code's limit on a call, where the user has set one.
+    client_timeout: Option<Duration>,
+    /// The SDK's own token also fires when the client goes, which is no reason to cancel a job.
+    calls: Mutex<HashMap<RequestId, CancellationToken>>,
+    approvals: std::sync::Arc<approval::Approvals>,
+}
+
+/// Each call has its own connection, so a long session neither keeps a hub alive nor minds losing one.
+async fn ask<M: Method>(hub: &Hub, params: &M) -> Result<M::Response, Error> {
+    hub.connect(NAME).await?.0.call(params).await
+}
+
+impl Tools {
+    fn calls(&self) -> std::sync::MutexGuard<'_, HashMap<RequestId, CancellationToken>> {
+        self.calls.lock().expect("nothing panics while holding it")
+    }
+
+    fn patience(&self, caller: &ToolCaller) -> Duration {
+        let usual = if caller.thread.is_some() || caller.client == "claude-code" { LONG_WAIT } else { USUAL_WAIT };
+        self.wait.unwrap_or(self.client_timeout.map_or(usual, |timeout| usual.min(timeout.mul_f32(0.8))))
+    }
+
+    async fn answer(
+        &self,
+        request: CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+        cancelled: &CancellationToken,
+    ) -> Result<ToolCallResponse, Error> {
+        let client = context.client_info().map(|client| client.name).unwrap_or_default();
+        let caller = ToolCaller { thread: self.thread.clone(), client };
+        let until_ms = duration::from_now(self.patience(&caller));
+        let (name, arguments) = (request.name.into_owned(), request.arguments.unwrap_or_default());
+        let mut answer = ask(&self.hub, &ToolCallParams { caller: caller.clone(), name, arguments }).await?;
+        let Some(mut wait) = answer.wait.take() else { return Ok(answer) };
+        wait.until_ms = Some(wait.until_ms.map_or(until_ms, |asked| asked.min(until_ms)));
+        let owned = if wait.owns_jobs { wait.jobs.clone() } else { Vec::new() };
+        if let Some(answer) = cancelled.run_until_cancelled(self.finish_wait(caller, wait, context)).await {
+            return answer;
+        }
+        for job in owned {
+            ask(&self.hub, &JobCancelParams { job }).await?;
+        }
+        Ok(ToolCallResponse::text("The call was cancelled."))
+    }
+}
+
+impl ServerHandler for Tools {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("tieline", VERSION))
+    }
+
+    /// Later ones do not let a server ask the user something while a call goes on.
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        ProtocolVersion::known_up_to(&ProtocolVersion::V_2025_11_25).into()
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let listed = ask(&self.hub, &ToolListParams { caller: self.thread.clone() }).await;
+        let tools = listed.and_then(|listed| Ok(serde_json::from_value(listed.tools.into())?));
+        tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let cancelled = CancellationToken::new();
+        self.calls().insert(context.id.clone(), cancelled.clone());
+        let answer = self.answer(request, &context, &cancelled).await;
+        self.calls().remove(&context.id);
+        // A model reads a tool's error and can act on it. A protocol error may never reach it.
+        let answer =
+            answer.unwrap_or_else(|error| ToolCallResponse { is_error: true, ..ToolCallResponse::text(error) });
+        let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text)]);
+        (result.structured_content, result.is_error) = (answer.structured, Some(answer.is_error));
+        Ok(result.into())
+    }
+
+    async fn on_cancelled(&self, cancelled: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
+        if let Some(call) = cancelled.request_id.and_then(|id| self.calls().remove(&id)) {
+            call.cancel();
+        }
+    }
+}

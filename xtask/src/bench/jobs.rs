@@ -1,0 +1,77 @@
+//! `tieline run` on a warm Codex against `codex exec`. Both are read-only, in a repository, and get a one-line answer.
+
+use std::{fs, process::Stdio};
+
+use futures_util::future::join_all;
+use testkit::{Gate, Ran, World, hold, say};
+use tokio::process::Command;
+
+use super::{
+    sampling::{interleaved, timed},
+    table::{Row, Target},
+};
+
+const AT_ONCE: usize = 20;
+const ANSWER: &str = "Hello.";
+
+struct Side {
+    world: World,
+    command: fn(&World) -> Command,
+}
+
+pub async fn measure() -> Vec<Row> {
+    let ours = Side::new(|world| world.tieline(["run", "-a", "codex", "Greet me."])).await;
+    let peer = Side::new(|world| world.codex(["exec", "--sandbox", "read-only", "Greet me."])).await;
+    let [one] = interleaved(15, async || [ours.time(1).await], async || [peer.time(1).await]).await;
+    let [many] = interleaved(5, async || [ours.time(AT_ONCE).await], async || [peer.time(AT_ONCE).await]).await;
+    let [memory] = interleaved(3, async || [ours.megabytes().await], async || [peer.megabytes().await]).await;
+    vec![
+        Row::new("One short job, hub running", "codex exec", one, "ms", Target::AtMost(0.5)),
+        Row::new("20 Codex jobs at once, time", "codex exec", many, "ms", Target::AtMost(0.5)),
+        Row::new("20 Codex jobs at once, memory", "codex exec", memory, "MB", Target::AtMost(0.25)),
+    ]
+}
+
+impl Side {
+    async fn new(command: fn(&World) -> Command) -> Self {
+        let world = World::builder().unchecked().config(&format!("jobs.max_concurrent = {AT_ONCE}")).build().await;
+        Ran::of(&mut world.command("git", ["init", "--quiet"])).await.success();
+        Self { world, command }
+    }
+
+    async fn run(&self, count: usize) {
+        let one = async |_| Ran::of((self.command)(&self.world).stdin(Stdio::null())).await.success();
+        for answer in join_all((0..count).map(one)).await {
+            assert_eq!(answer.trim(), ANSWER);
+        }
+    }
+
+    async fn time(&self, count: usize) -> f64 {
+        self.world.openai.script(vec![say(ANSWER); count]);
+        // What the last run left to tidy up is no part of this one.
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+        timed(self.run(count)).await.0
+    }
+
+    /// The memory of every process, Codex's too, while each job waits for its model.
+    async fn megabytes(&self) -> f64 {
+        let (gate, asked) = (Gate::new(), self.world.openai.requests().len());
+        self.world.openai.script(vec![hold(&gate).and(say(ANSWER)); AT_ONCE]);
+        let measured = async {
+            self.world.openai.request(asked + AT_ONCE - 1).await;
+            let processes = self.world.processes();
+            let bytes: u64 =
+                processes.iter().map(|process| shared_out(process.pid).unwrap_or(process.resident_bytes)).sum();
+            gate.release();
+            bytes as f64 / 1e6
+        };
+        tokio::join!(measured, self.run(AT_ONCE)).0
+    }
+}
+
+/// The process's PSS, which divides each shared page among its users. Only Linux has it.
+fn shared_out(process: u32) -> Option<u64> {
+    let memory = fs::read_to_string(format!("/proc/{process}/smaps_rollup")).ok()?;
+    let kilobytes = memory.lines().find_map(|line| line.strip_prefix("Pss:"))?.trim().strip_suffix(" kB")?;
+    Some(kilobytes.parse::<u64>().ok()? * 1024)
+}
