@@ -60,9 +60,12 @@ impl<'a> Opening<'a> {
         #[derive(Deserialize)]
         struct Answer {
             config: UserConfig,
+            layers: Option<Vec<Fields>>,
         }
         let settings = &open.settings;
-        let Answer { config: user } = server.ask("config/read", json!({ "cwd": settings.cwd })).await?;
+        let asked = json!({ "cwd": settings.cwd, "includeLayers": open.trusted && open.toolset.is_some() });
+        let Answer { config: mut user, layers } = server.ask("config/read", asked).await?;
+        layers.iter().flatten().filter_map(|layer| layer.get("config")).for_each(|layer| user.add_mcp_servers(layer));
         if let Some(missing) =
             open.toolset.as_ref().and_then(|toolset| toolset.missing_server(|name| user.has_mcp_server(name)))
         {

@@ -36,8 +36,25 @@ pub struct UserConfig {
     sandbox_mode: Option<IgnoredAny>,
     default_permissions: Option<IgnoredAny>,
     project_doc_fallback_filenames: Option<Vec<String>>,
-    mcp_servers: Option<BTreeMap<String, IgnoredAny>>,
+    mcp_servers: Option<BTreeMap<String, Transport>>,
     projects: Option<BTreeMap<PathBuf, Project>>,
+}
+
+#[derive(Deserialize)]
+struct Transport {
+    command: Option<String>,
+    url: Option<String>,
+}
+
+impl Transport {
+    /// Codex refuses an entry with neither, and may not load the file that has the rest of this one.
+    fn disabled(&self) -> Value {
+        match (&self.command, &self.url) {
+            (Some(command), _) => json!({ "enabled": false, "command": command }),
+            (None, Some(url)) => json!({ "enabled": false, "url": url }),
+            (None, None) => json!({ "enabled": false }),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -48,6 +65,13 @@ struct Project {
 impl UserConfig {
     pub fn names_a_sandbox(&self) -> bool {
         self.sandbox_mode.is_some() || self.default_permissions.is_some()
+    }
+
+    /// Takes in the servers of a project's own file, which Codex counts only if it trusts the folder itself.
+    pub fn add_mcp_servers(&mut self, layer: Self) {
+        for (name, transport) in layer.mcp_servers.into_iter().flatten() {
+            self.mcp_servers.get_or_insert_default().entry(name).or_insert(transport);
+        }
     }
 
     pub fn has_mcp_server(&self, name: &str) -> bool {
@@ -111,6 +135,8 @@ pub fn build(open: &Open, cwd: &Path, user: &UserConfig, provider: Option<&Provi
         // A call can wait for a job, and returns by itself well before this.
         server["tool_timeout_sec"] = 3600.into();
         server["enabled"] = true.into();
+        // Codex keeps a server's list of tools for each folder that it runs in.
+        server["cwd"] = "/".into();
         config.set_entry("mcp_servers", McpServer::NAME, server);
     }
     config.0
@@ -139,9 +165,9 @@ impl Overrides {
 
     /// Naming a server for a job is consent to its tools, since nobody is there to ask.
     fn limit(&mut self, user: &UserConfig, toolset: &Toolset) {
-        for name in user.mcp_servers.iter().flat_map(BTreeMap::keys) {
+        for (name, transport) in user.mcp_servers.iter().flatten() {
             let named = json!({ "enabled": true, "default_tools_approval_mode": "approve" });
-            let entry = if toolset.mcp_servers.contains(name) { named } else { json!({ "enabled": false }) };
+            let entry = if toolset.mcp_servers.contains(name) { named } else { transport.disabled() };
             self.set_entry("mcp_servers", name, entry);
         }
         // These bring servers of their own.
@@ -154,8 +180,8 @@ impl Overrides {
     /// Takes away every tool, server and instruction that can be.
     fn strip(&mut self, user: &UserConfig) {
         self.0.retain(|key, _| !key.starts_with("mcp_servers"));
-        for name in user.mcp_servers.iter().flat_map(BTreeMap::keys) {
-            self.set_entry("mcp_servers", name, json!({ "enabled": false }));
+        for (name, transport) in user.mcp_servers.iter().flatten() {
+            self.set_entry("mcp_servers", name, transport.disabled());
         }
         TOOL_FEATURES.iter().for_each(|feature| self.set_entry("features", feature, false.into()));
         for key in ["agents.enabled", "skills.include_instructions", "tools.experimental_request_user_input.enabled"] {

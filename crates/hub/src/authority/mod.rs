@@ -43,7 +43,7 @@ impl Authority {
     /// Reads the system's process table, so call it off the runtime.
     pub fn of_process(process: u32) -> Self {
         let Some(line) = line_of_descent(process) else { return Self::Confined };
-        let [.., agent, _keeper, hub] = line[..] else { return Self::User };
+        let [.., agent, keeper, hub] = line[..] else { return Self::User };
         if hub != std::process::id() {
             return Self::User;
         }
@@ -51,7 +51,7 @@ impl Authority {
             return Self::Confined;
         }
         // The agent may have inherited such a variable from the client that it works for.
-        let inherited = sessions_of(agent);
+        let inherited = sessions_of(keeper);
         let mut sessions = line[..line.len() - 3].iter().rev().flat_map(|&process| sessions_of(process));
         Self::Unconfined(sessions.find(|session| !inherited.contains(session)))
     }

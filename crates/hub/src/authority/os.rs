@@ -20,16 +20,26 @@ mod system {
         String::from_utf8_lossy(&fs::read(format!("/proc/{process}/environ")).unwrap_or_default()).into_owned()
     }
 
-    /// A sandbox changes at least one of these, and no process inside can change it back.
-    fn bounds(process: u32) -> Option<(PathBuf, String)> {
-        let status = status(process)?;
-        let filters = status.lines().filter(|line| line.starts_with("NoNewPrivs") || line.starts_with("Seccomp"));
-        Some((fs::read_link(format!("/proc/{process}/ns/mnt")).ok()?, filters.collect()))
+    fn filters(process: u32) -> Option<String> {
+        Some(
+            status(process)?
+                .lines()
+                .filter(|line| line.starts_with("NoNewPrivs") || line.starts_with("Seccomp"))
+                .collect(),
+        )
     }
 
-    /// Whether no sandbox lies between a process and its ancestor.
+    fn mounts(process: u32) -> Option<PathBuf> {
+        fs::read_link(format!("/proc/{process}/ns/mnt")).ok()
+    }
+
+    /// Whether no sandbox lies between a process and its ancestor. A sandbox has other mounts or more filters, and no
+    /// process inside can undo that.
     pub fn is_as_free(process: u32, ancestor: u32) -> bool {
-        bounds(process).is_some_and(|own| Some(own) == bounds(ancestor))
+        // A program that guards its memory hides its mounts too.
+        let outside = mounts(ancestor).or_else(|| mounts(std::process::id()));
+        mounts(process).is_some_and(|own| Some(own) == outside)
+            && filters(process).is_some_and(|own| Some(own) == filters(ancestor))
     }
 }
 

@@ -50,7 +50,7 @@ pub struct Run {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Reply {
-    thread_id: String,
+    pub thread_id: String,
     prompt: String,
     /// Move the job to `claude` or `codex`. Like the rest, it stays as it was if left out
     agent: Option<String>,

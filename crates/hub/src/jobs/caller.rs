@@ -86,10 +86,10 @@ impl Caller {
         self.model.as_ref().is_some_and(|model| model.name.to_lowercase().contains(agent.as_str()))
     }
 
-    /// A model of ours has a say only in the jobs that it started.
-    pub(super) fn check_may_drive(&self, job: &Live) -> Result<()> {
-        match self.model.is_some() && self.thread.is_some() && job.parent != self.thread {
-            true => Err(Error::invalid("another caller started that job, and it is still running; wait for it to end")),
+    /// A model of ours has a say only in the jobs that it started. `parent` is the job's.
+    pub(super) fn check_may_drive(&self, parent: Option<&ThreadId>) -> Result<()> {
+        match self.model.is_some() && self.thread.is_some() && parent != self.thread.as_ref() {
+            true => Err(Error::invalid("another caller started that job; start one of your own with `run`")),
             false => Ok(()),
         }
     }
@@ -135,7 +135,12 @@ impl Caller {
         let chosen =
             folder.strip_prefix(&own).ok().filter(|_| !user.starts_with(&own)).or(folder.strip_prefix(&user).ok());
         let is_protected = |part: &std::ffi::OsStr| tieline_protocol::PROTECTED_NAMES.iter().any(|name| part == *name);
-        homes.iter().chain([&user]).any(|home| home.starts_with(folder))
+        let mut programs = std::env::split_paths(environment.get("PATH").unwrap_or_default());
+        let holds_programs =
+            folder.starts_with(user.join("Library")) || programs.any(|programs| real(&programs).starts_with(folder));
+        let is_own = folder.starts_with(&own) && !user.starts_with(&own);
+        (holds_programs && !is_own)
+            || homes.iter().chain([&user]).any(|home| home.starts_with(folder))
             || chosen.map_or_else(|| folder.iter().any(is_protected), |chosen| chosen.iter().any(is_hidden))
     }
 }
@@ -144,12 +149,19 @@ pub(super) fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-/// The thread that has this id, or this session behind it.
+/// The thread that has this id, or this session behind it. A subagent acts as the thread that it works for.
 async fn stored(hub: &Hub, reference: &str) -> Result<Option<Record>> {
     let reference = reference.to_owned();
-    let record = hub.store.read(move |reader| match &reader.find(&reference)?[..] {
-        [id] => reader.record(id),
-        _ => Ok(None),
+    let record = hub.store.read(move |reader| {
+        let [id] = &reader.find(&reference)?[..] else { return Ok(None) };
+        let mut record = reader.record(id)?.filter(|_| !reference.is_empty());
+        while let Some(Record { thread, .. }) = &record
+            && let Some(parent) =
+                thread.parent_thread_id.as_ref().filter(|_| thread.source.kind().starts_with("subAgent"))
+        {
+            record = reader.record(parent)?;
+        }
+        Ok(record)
     });
     Ok(record.await?)
 }

@@ -3,6 +3,7 @@
 use std::{sync::atomic::Ordering, time::Duration};
 
 use tieline_protocol::{Fields, JobStatus, Outcome, ThreadId, UserInput, now_ms};
+use tieline_workspace::Change;
 
 use super::{changes, findings, job::Message, log, recovery::Stop, run::Run, tools, worktree};
 use crate::hub::blocking;
@@ -12,6 +13,7 @@ const CLEAN_LIMIT: Duration = Duration::from_secs(5);
 impl Run {
     pub async fn finish(mut self, stop: Stop) {
         self.orders.close();
+        let is_called_off = self.live.cancelled.is_cancelled() || self.hub.stopping.is_cancelled();
         if matches!(stop, Stop::Interrupted(_) | Stop::TimedOut) {
             self.live.cancelled.cancel();
         }
@@ -19,8 +21,7 @@ impl Run {
         // A thread that the hub is closing takes no more requests.
         if !self.hub.stopping.is_cancelled() {
             if !matches!(stop, Stop::Answered) {
-                self.clear_inbox().await;
-                self.halt().await;
+                self.bring_to_rest().await;
             }
             if self.tally.may_have_written {
                 tokio::time::timeout(CLEAN_LIMIT, self.call("thread/backgroundTerminals/clean", Fields::default()))
@@ -31,7 +32,9 @@ impl Run {
         self.list_changes().await;
         let stop = self.take_answer(stop).await;
         self.judge(stop);
-        self.report_back().await;
+        if !is_called_off {
+            self.report_back().await;
+        }
         if let Err(error) = self.job.save(&self.hub).await {
             self.job.note(format!("This result could not be stored: {error}"));
         }
@@ -61,8 +64,11 @@ impl Run {
                 }
             }
         }
+        let written = Vec::from_iter(
+            changed.iter().filter(|(_, change)| **change != Change::Delete).map(|(path, _)| path.clone()),
+        );
         self.job.result.files_modified = changes::describe(changed, &self.job.result.cwd);
-        if let Err(cause) = worktree::settle(self.context(), &mut self.job).await {
+        if let Err(cause) = worktree::settle(&self.hub, self.context(), &mut self.job, written).await {
             self.job.note(format!("Its worktree could not be read: {cause}"));
         }
     }
@@ -70,6 +76,9 @@ impl Run {
     async fn take_answer(&mut self, stop: Stop) -> Stop {
         let Stop::Answered = stop else { return stop };
         self.job.result.content = std::mem::take(&mut self.tally.answer);
+        if self.tally.answers > 1 + u32::from(self.job.plan.round.was_repaired) {
+            self.job.note("This is its last answer. It gave others before, which its thread shows.".to_owned());
+        }
         if self.job.plan.is_review
             && let Err(cause) = findings::take_from_answer(&mut self.job.result)
         {
@@ -117,7 +126,7 @@ impl Run {
 
     /// Puts the result in the inbox of the thread whose model started the job and is not waiting for it.
     async fn report_back(&mut self) {
-        let is_unread = self.live.parent_waits.load(Ordering::Relaxed) == 0 && !self.live.cancelled.is_cancelled();
+        let is_unread = self.live.parent_waits.load(Ordering::Relaxed) == 0;
         let Some(parent) = self.live.parent.clone().filter(|_| self.job.plan.reports_back && is_unread) else { return };
         // A turn in the thread of a job that has ended would run with nobody watching.
         if self.job.plan.depth > 1 && !self.hub.jobs.get(parent.as_str()).is_some_and(|parent| parent.takes_orders()) {

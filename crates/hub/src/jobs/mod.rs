@@ -10,6 +10,7 @@ mod caller;
 mod changes;
 mod findings;
 mod finish;
+mod following;
 mod job;
 mod log;
 mod options;

@@ -9,13 +9,7 @@ use tieline_protocol::{
     now_ms,
 };
 
-use super::{
-    Job, answer,
-    job::Message,
-    registry::Order,
-    run::{Run, next_answer},
-    tally::Tally,
-};
+use super::{Job, answer, following::next_answer, job::Message, registry::Order, run::Run, tally::Tally};
 use crate::{
     Result,
     hub::{Hub, blocking},
@@ -231,14 +225,35 @@ impl Run {
                 },
             }
         };
+        // A report would start its parent's turn, with no environment to run it in.
+        self.job.plan.reports_back = false;
+        if let Some(first_turn) = self.job.plan.round.first_turn {
+            self.replay(first_turn).await.ok();
+        }
+        if !std::mem::take(&mut self.job.plan.round.baselines).is_empty() {
+            self.note_unseen_changes("the hub died, and git cannot run without the job's environment");
+        }
         self.finish(stop).await;
     }
 
-    /// Takes back what waits in the inbox, which would otherwise start a turn that no job watches.
-    pub async fn clear_inbox(&mut self) {
-        let count = withdraw(&self.client, field("threadId", self.job.id()), "").await;
-        if count > 0 {
-            self.job.note(format!("Messages that were waiting for it were not sent: {count}."));
+    /// Ends the turn, and takes back what waits in the inbox, which would otherwise start one that no job watches.
+    pub async fn bring_to_rest(&mut self) {
+        let mut unsent = 0;
+        let rested = async {
+            loop {
+                unsent += withdraw(&self.client, field("threadId", self.job.id()), "").await;
+                self.catch_up().await;
+                self.halt().await;
+                if !self.has_mail().await {
+                    break;
+                }
+                // An entry is on its way to the agent, and its turn is yet to be heard of.
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        tokio::time::timeout(HALT_LIMIT, rested).await.ok();
+        if unsent > 0 {
+            self.job.note(format!("Messages that were waiting for it were not sent: {unsent}."));
         }
     }
 }

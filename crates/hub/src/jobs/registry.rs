@@ -43,6 +43,7 @@ pub struct Live {
     pub cancelled: CancellationToken,
     pub parent: Option<ThreadId>,
     pub depth: u32,
+    pub delegates: bool,
     pub reports_back: bool,
     pub has_mcp_servers: bool,
     /// How many of its parent's calls are waiting for its result.
@@ -124,6 +125,7 @@ impl Jobs {
             cancelled: above.child_token(),
             parent: job.result.parent_thread_id.clone(),
             depth: job.plan.depth,
+            delegates: job.plan.delegates,
             reports_back: job.plan.reports_back,
             has_mcp_servers: !job.plan.mcp_servers.is_empty(),
             parent_waits: AtomicUsize::new(0),

@@ -98,6 +98,7 @@ pub async fn reply(hub: &Arc<Hub>, caller: &Caller, params: JobReplyParams) -> R
     }
 
     let Job { result, mut plan } = Job::load(hub, &id).await?;
+    caller.check_may_drive(result.parent_thread_id.as_ref())?;
     options::folder(&plan.folder, &plan.folder)?;
     plan.round = Round { message, output, ..Round::default() };
     // A question about a finished review wants an answer, and not another list of findings.
@@ -118,7 +119,7 @@ pub async fn reply(hub: &Arc<Hub>, caller: &Caller, params: JobReplyParams) -> R
         worktree,
         ..
     } = result;
-    let parent_thread_id = caller.thread.clone().filter(|parent| *parent != id);
+    let parent_thread_id = caller.thread.clone().filter(|parent| *parent != id).or(result.parent_thread_id);
     let result = JobResult {
         thread_id,
         agent,
@@ -148,7 +149,7 @@ async fn add_to_running(
     message: &Message,
     params: &JobReplyParams,
 ) -> Result<bool> {
-    caller.check_may_drive(live)?;
+    caller.check_may_drive(live.parent.as_ref())?;
     if params.options != JobOptions::default() || params.prompt.output.is_some() {
         return Err(Error::invalid(
             "the job is still running, so only its limits can change; wait for it, or cancel it",
@@ -172,7 +173,7 @@ async fn add_to_running(
 async fn launch(hub: &Arc<Hub>, caller: &Caller, mut job: Job, client: LocalClient) -> Result<JobResult> {
     job.result.activity = Some("waiting for its turn".to_owned());
     job.plan.environment = environment_key(caller.context());
-    job.plan.reports_back = caller.model.is_some() && job.result.parent_thread_id.is_some();
+    job.plan.reports_back = caller.model.is_some() && caller.thread.is_some();
     worktree::open(caller, &mut job).await?;
     job.save(hub).await?;
     let result = job.result.clone();

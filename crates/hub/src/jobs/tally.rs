@@ -7,7 +7,8 @@ use std::{
 
 use tieline_agents::McpServer;
 use tieline_protocol::{
-    Blocked, ChangeKind, FileChange, Item, ItemBody, ItemId, ItemStatus, Policy, Stats, Turn, TurnId, one_line,
+    Blocked, ChangeKind, FileChange, Item, ItemBody, ItemId, ItemStatus, Policy, Stats, Turn, TurnId, TurnStatus,
+    one_line,
 };
 use tieline_workspace::Change;
 
@@ -21,6 +22,8 @@ pub struct Tally {
     pub stats: Stats,
     /// The last message of the latest turn.
     pub answer: String,
+    /// How many turns have completed with one.
+    pub answers: u32,
     pub running: Option<TurnId>,
     pub last_ended: Option<Turn>,
     /// The ids of the messages that the thread shows.
@@ -50,6 +53,7 @@ impl Tally {
         usage.input_tokens += tokens.input_tokens;
         usage.cached_input_tokens += tokens.cached_input_tokens;
         usage.output_tokens += tokens.output_tokens;
+        self.answers += u32::from(turn.status == TurnStatus::Completed && !self.answer.is_empty());
         self.open.clear();
         (self.running, self.last_ended) = (None, Some(turn));
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use tieline_config::Config;
 use tieline_protocol::{
     Error, Fields, JobResult, JobStatus, ThreadId,
     methods::{JobList, JobListParams, JobWaitParams, ToolCallResponse, ToolWait, ToolWaitParams},
@@ -29,7 +30,16 @@ const MAX_CONTENT_BYTES: usize = 16_000;
 const MAX_FILES: usize = 100;
 const LISTED_JOBS: u32 = 20;
 
-pub fn definitions() -> Vec<Value> {
+/// A thread can have our server only to read its history, or to end its goal.
+fn are_offered(hub: &Hub, thread: Option<&ThreadId>) -> bool {
+    let in_chats = || Config::load(&hub.home).is_ok_and(|config| config.jobs.in_chats);
+    thread.is_none_or(|thread| hub.jobs.get(thread.as_str()).map_or_else(in_chats, |job| job.delegates))
+}
+
+pub fn definitions(hub: &Hub, thread: Option<&ThreadId>) -> Vec<Value> {
+    if !are_offered(hub, thread.filter(|thread| !thread.as_str().is_empty())) {
+        return Vec::new();
+    }
     let reads = json!({"readOnlyHint": true, "openWorldHint": false});
     let works = json!({"readOnlyHint": false, "destructiveHint": true, "openWorldHint": true});
     let tools = [
@@ -79,7 +89,9 @@ pub fn definitions() -> Vec<Value> {
 
 /// `None` if it is not a job tool.
 pub async fn call(hub: &Arc<Hub>, caller: &Caller, name: &str, arguments: &Fields) -> Result<Option<ToolCallResponse>> {
+    let mut owns_jobs = true;
     let (started, is_one, background) = match name {
+        _ if !are_offered(hub, caller.thread.as_ref()) => return Ok(None),
         "run" => {
             let run: arguments::Run = arguments.parse()?;
             let background = run.background;
@@ -88,6 +100,8 @@ pub async fn call(hub: &Arc<Hub>, caller: &Caller, name: &str, arguments: &Field
         "reply" => {
             let reply: arguments::Reply = arguments.parse()?;
             let background = reply.background;
+            // Giving up on a follow-up is no reason to end work that was already running.
+            owns_jobs = hub.jobs.get(find(hub, &reply.thread_id).await?.as_str()).is_none();
             (vec![start::reply(hub, caller, reply.into()).await?], true, background)
         }
         "review" => {
@@ -104,7 +118,7 @@ pub async fn call(hub: &Arc<Hub>, caller: &Caller, name: &str, arguments: &Field
         "status" | "cancel" => {
             let id = find(hub, &arguments.parse::<arguments::Named>()?.thread_id).await?;
             if name == "cancel" {
-                hub.jobs.get(id.as_str()).map_or(Ok(()), |live| caller.check_may_drive(&live))?;
+                caller.check_may_drive(super::read(hub, &id).await?.parent_thread_id.as_ref())?;
                 hub.jobs.cancel(&id).await;
             }
             let jobs = JobList { jobs: vec![super::read(hub, &id).await?], findings: None };
@@ -117,7 +131,7 @@ pub async fn call(hub: &Arc<Hub>, caller: &Caller, name: &str, arguments: &Field
         return Ok(Some(hand_over(hub, caller, JobList { jobs: started, findings: None }, is_one).await));
     }
     let jobs = started.iter().map(|job| job.thread_id.to_string()).collect();
-    let wait = ToolWait { jobs, any: false, until_ms: None, is_one, owns_jobs: true };
+    let wait = ToolWait { jobs, any: false, until_ms: None, is_one, owns_jobs };
     Ok(Some(ToolCallResponse { wait: Some(wait), ..ToolCallResponse::default() }))
 }
 

@@ -1,12 +1,12 @@
 //! A job's own checkout: made for its work, reported on, and removed.
 
-use std::sync::Arc;
+use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 use tieline_agents::Context;
 use tieline_config::Config;
 use tieline_protocol::{
-    Error, SandboxMode, WorktreeReport,
-    methods::{WorktreeCloseParams, WorktreeCloseResponse, WorktreeDiffParams, WorktreeDiffResponse},
+    Error, SandboxMode, ThreadId, WorktreeReport,
+    methods::{JobListParams, WorktreeCloseParams, WorktreeCloseResponse, WorktreeDiffParams, WorktreeDiffResponse},
 };
 use tieline_workspace::Worktree;
 
@@ -40,29 +40,48 @@ pub async fn open(caller: &Caller, job: &mut Job) -> Result<()> {
     Ok(())
 }
 
-/// Reports the worktree's diff, or removes it if it holds nothing.
-pub async fn settle(context: Arc<Context>, job: &mut Job) -> Result<()> {
-    let file = log::folder(&context.home, job.id()).join("changes.diff");
-    let (Some(worktree), Some(report)) = (job.plan.worktree.clone(), &mut job.result.worktree) else { return Ok(()) };
-    report.diff_file = Some(file.clone());
-    let diff = blocking(move || {
+/// Reports the worktree's diff, or removes it if it holds nothing. `written` are the files that the job wrote.
+pub async fn settle(hub: &Hub, context: Arc<Context>, job: &mut Job, mut written: Vec<PathBuf>) -> Result<()> {
+    // With no environment there is no git, and the worktree stays as it is.
+    let Some(worktree) = job.plan.worktree.clone().filter(|_| !context.environment.variables().is_empty()) else {
+        return Ok(());
+    };
+    let (file, is_in_use) =
+        (log::folder(&context.home, job.id()).join("changes.diff"), is_in_use(hub, job.id()).await?);
+    written.retain(|path| path.starts_with(&worktree.path));
+    let settled = blocking(move || {
         let Context { home, environment, .. } = &*context;
-        if worktree.is_empty(home, environment).map_err(Error::failed)? {
-            return worktree.remove(home, environment).map(|()| None).map_err(Error::failed);
+        if written.is_empty() && !is_in_use && worktree.is_empty(home, environment)? {
+            return Ok(worktree.remove(home, environment).map(|()| None)?);
         }
-        let diff = worktree.diff(home, environment).map_err(Error::failed)?;
-        log::replace(&file, &diff.patch).map(|()| Some(diff))
+        let diff = worktree.diff(home, environment)?;
+        let shown = HashSet::<PathBuf>::from_iter(diff.files.iter().map(|file| worktree.path.join(&file.path)));
+        written.retain(|path| !shown.contains(path));
+        log::replace(&file, &diff.patch).map(|()| Some((diff, file, written)))
     });
-    match diff.await?? {
-        None => (job.plan.worktree, job.result.worktree) = (None, None),
-        Some(diff) => {
-            report.diff = Some(diff.patch).filter(|patch| patch.len() <= MAX_INLINE_DIFF_BYTES);
-            if diff.truncated {
-                job.note("The diff is too large to show whole. Applying it still brings all of it.".to_owned());
-            }
-        }
+    let Some((diff, file, left_out)) = settled.await?? else {
+        (job.plan.worktree, job.result.worktree) = (None, None);
+        return Ok(());
+    };
+    if diff.truncated {
+        job.note("The diff is too large to show whole. Applying it still brings all of it.".to_owned());
+    }
+    if !left_out.is_empty() {
+        let files = Vec::from_iter(left_out.iter().map(|path| path.to_string_lossy())).join(", ");
+        job.note(format!("Applying it leaves out these files, which git ignores or finds unchanged: {files}"));
+    }
+    if let Some(report) = &mut job.result.worktree {
+        (report.diff_file, report.diff) =
+            (Some(file), Some(diff.patch).filter(|patch| patch.len() <= MAX_INLINE_DIFF_BYTES));
     }
     Ok(())
+}
+
+/// Whether a job that this one started may still work in its worktree, or has changes to apply to it.
+async fn is_in_use(hub: &Hub, job: &ThreadId) -> Result<bool> {
+    let params = JobListParams { parent: Some(job.clone()), limit: Some(u32::MAX), ..JobListParams::default() };
+    let children = hub.store.read(move |reader| reader.jobs(&params)).await?;
+    Ok(children.iter().any(|child| !child.status.has_ended() || child.worktree.is_some()))
 }
 
 fn take(job: &mut Job) -> Result<Worktree> {
@@ -89,6 +108,10 @@ pub async fn close(hub: &Hub, client: &Client, params: WorktreeCloseParams) -> R
     }
     let mut job = Job::load(hub, &id).await?;
     let worktree = take(&mut job)?;
+    if is_in_use(hub, &id).await? {
+        let remedy = "`tieline jobs` lists them: wait for each, and apply or discard its worktree first";
+        return Err(Error::invalid(format_args!("jobs that it started still need its worktree; {remedy}")));
+    }
     let context = client.context.clone();
     let applied = blocking(move || {
         let Context { home, environment, .. } = &*context;

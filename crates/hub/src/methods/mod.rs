@@ -120,7 +120,7 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
             jobs::serve(hub, request).await
         }
         "tieline/tool/wait" => json(jobs::tools::finish_wait(hub, client, request.parse()?).await),
-        "tieline/tool/list" => json(Ok(tools::list(&request.parse()?))),
+        "tieline/tool/list" => json(Ok(tools::list(hub, &request.parse()?))),
         "tieline/tool/call" => json(tools::call(hub, client, request.parse()?).await),
         method => match (!passthrough::has_codex(client)).then(|| stand_ins::answer(method)).flatten() {
             Some(answer) => json(Ok(answer)),

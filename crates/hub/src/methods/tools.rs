@@ -23,7 +23,7 @@ use crate::{
 /// Both programs cut a tool's answer at about 10,000 tokens.
 const PAGE_BYTES: usize = 24_000;
 
-pub fn list(params: &ToolListParams) -> ToolListResponse {
+pub fn list(hub: &Hub, params: &ToolListParams) -> ToolListResponse {
     let read = json!({
         "name": READ_TOOL,
         "description": "Read turns of a thread in full, with their commands and output. Use it to see how a job \
@@ -37,7 +37,11 @@ pub fn list(params: &ToolListParams) -> ToolListResponse {
     });
     let goal = params.caller.as_ref().map(|_| goal_tool::definition());
     ToolListResponse {
-        tools: jobs::tools::definitions().into_iter().chain([read, search::tool_definition()]).chain(goal).collect(),
+        tools: jobs::tools::definitions(hub, params.caller.as_ref())
+            .into_iter()
+            .chain([read, search::tool_definition()])
+            .chain(goal)
+            .collect(),
     }
 }
 

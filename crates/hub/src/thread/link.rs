@@ -188,7 +188,7 @@ impl LiveThread {
         let cwd = settings.cwd.clone();
         let open = Open {
             context: context.clone(),
-            tools: has_tools.then(|| self.tool_server()),
+            tools: has_tools.then(|| self.tool_server(agent.capabilities().native)),
             toolset: job.map(|job| job.toolset),
             thread,
             settings: settings.clone(),
@@ -214,10 +214,13 @@ impl LiveThread {
         Ok(())
     }
 
-    fn tool_server(&self) -> McpServer {
+    /// A native agent names the thread in each call. Its threads then have the same entry, so it keeps the list of
+    /// tools, and starts the server only when one is called.
+    fn tool_server(&self, is_native: bool) -> McpServer {
+        let thread = (!is_native).then(|| self.id().to_string());
         McpServer {
             command: self.hub.executable.clone(),
-            args: ["mcp", "--thread", self.id().as_str()].map(str::to_owned).into(),
+            args: ["mcp", "--thread"].map(str::to_owned).into_iter().chain(thread).collect(),
             env: [("TIELINE_HOME".to_owned(), self.hub.home.path().to_string_lossy().into_owned())].into(),
         }
     }

@@ -261,10 +261,6 @@ impl LiveThread {
         };
         *record = Record { state: std::mem::take(&mut record.state), ..Record::new(thread, Settings::default()) };
         self.conversation.save();
-        if self.has_tools() {
-            // Its tool server was started with the id that it had until now.
-            self.conversation.effects.store(Write::Session(ours.id.as_str().into()));
-        }
     }
 
     pub(super) async fn fork(&mut self, request: &Request) -> Result<Answer> {

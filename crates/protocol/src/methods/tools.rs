@@ -9,7 +9,7 @@ use crate::ThreadId;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolListParams {
-    /// The thread whose model is asking, if it is one of ours.
+    /// The thread whose model is asking, if it is one of ours. It is empty where several threads share the list.
     pub caller: Option<ThreadId>,
 }
 method!("tieline/tool/list": ToolListParams => ToolListResponse);

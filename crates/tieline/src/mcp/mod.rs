@@ -3,14 +3,17 @@
 mod approval;
 mod waiting;
 
-use std::{borrow::Cow, collections::HashMap, sync::Mutex, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
 
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock,
-        Implementation, ListToolsResult, PaginatedRequestParams, ProtocolVersion, RequestId, ServerCapabilities,
-        ServerConfig,
+        Implementation, ListToolsResult, PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig,
     },
     service::{NotificationContext, RequestContext, ServerInitializeError},
 };
@@ -18,7 +21,10 @@ use tieline_client::{Error, Hub};
 use tieline_config::Environment;
 use tieline_protocol::{
     ThreadId, VERSION,
-    methods::{JobCancelParams, Method, ToolCallParams, ToolCallResponse, ToolCaller, ToolListParams, Transport},
+    methods::{
+        JobCancelParams, Method, ToolCallParams, ToolCallResponse, ToolCaller, ToolListParams, ToolWaitParams,
+        Transport,
+    },
 };
 use tokio_util::sync::CancellationToken;
 
@@ -39,20 +45,21 @@ pub struct Args {
     /// [default: 30m for Claude Code, otherwise 50s]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     wait: Option<Duration>,
-    /// The thread whose model calls the tools. tieline sets this for the agents that it runs
+    /// The thread whose model calls the tools, or with no id, the one that each call names. tieline sets this for the
+    /// agents that it runs
     #[arg(long, value_name = "ID")]
-    thread: Option<String>,
+    thread: Option<Option<String>>,
 }
 
 pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
     let environment = Environment::current();
     let tools = Tools {
         hub: Hub::new(&environment, overrides, Transport::Stdio)?,
-        thread: args.thread.map(ThreadId::from),
+        thread: args.thread.map(|thread| thread.map(ThreadId::from)),
         wait: args.wait,
         client_timeout: environment.get("MCP_TOOL_TIMEOUT").and_then(|ms| ms.parse().ok()).map(Duration::from_millis),
         calls: Mutex::default(),
-        approvals: Default::default(),
+        forms: Default::default(),
     };
     match tools.serve(rmcp::transport::stdio()).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
@@ -63,13 +70,13 @@ pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
 
 struct Tools {
     hub: Hub,
-    thread: Option<ThreadId>,
+    thread: Option<Option<ThreadId>>,
     wait: Option<Duration>,
     /// Claude Code's limit on a call, where the user has set one.
     client_timeout: Option<Duration>,
     /// The SDK's own token also fires when the client goes, which is no reason to cancel a job.
     calls: Mutex<HashMap<RequestId, CancellationToken>>,
-    approvals: std::sync::Arc<approval::Approvals>,
+    forms: Arc<approval::Requests>,
 }
 
 /// Each call has its own connection, so a long session neither keeps a hub alive nor minds losing one.
@@ -78,7 +85,7 @@ async fn ask<M: Method>(hub: &Hub, params: &M) -> Result<M::Response, Error> {
 }
 
 impl Tools {
-    fn calls(&self) -> std::sync::MutexGuard<'_, HashMap<RequestId, CancellationToken>> {
+    fn calls(&self) -> MutexGuard<'_, HashMap<RequestId, CancellationToken>> {
         self.calls.lock().expect("nothing panics while holding it")
     }
 
@@ -87,28 +94,47 @@ impl Tools {
         self.wait.unwrap_or(self.client_timeout.map_or(usual, |timeout| usual.min(timeout.mul_f32(0.8))))
     }
 
+    fn caller(&self, context: &RequestContext<RoleServer>) -> ToolCaller {
+        // With no id, no thread is found and the call is refused.
+        let named = || context.meta.get("threadId").and_then(|id| id.as_str()).unwrap_or_default().into();
+        let thread = self.thread.as_ref().map(|thread| thread.clone().unwrap_or_else(named));
+        ToolCaller { thread, client: context.client_info().map(|client| client.name).unwrap_or_default() }
+    }
+
     async fn answer(
         &self,
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
         cancelled: &CancellationToken,
-    ) -> Result<ToolCallResponse, Error> {
-        let client = context.client_info().map(|client| client.name).unwrap_or_default();
-        let caller = ToolCaller { thread: self.thread.clone(), client };
+    ) -> Result<CallToolResponse, Error> {
+        let caller = self.caller(context);
         let until_ms = duration::from_now(self.patience(&caller));
-        let (name, arguments) = (request.name.into_owned(), request.arguments.unwrap_or_default());
-        let mut answer = ask(&self.hub, &ToolCallParams { caller: caller.clone(), name, arguments }).await?;
-        let Some(mut wait) = answer.wait.take() else { return Ok(answer) };
+        let (mut wait, asks) = match approval::take_up(&self.hub, &request).await {
+            Some(earlier) => earlier,
+            None => {
+                let (name, arguments) = (request.name.into_owned(), request.arguments.unwrap_or_default());
+                let mut answer = ask(&self.hub, &ToolCallParams { caller: caller.clone(), name, arguments }).await?;
+                let Some(wait) = answer.wait.take() else { return Ok(complete(answer)) };
+                (wait, true)
+            }
+        };
         wait.until_ms = Some(wait.until_ms.map_or(until_ms, |asked| asked.min(until_ms)));
         let owned = if wait.owns_jobs { wait.jobs.clone() } else { Vec::new() };
-        if let Some(answer) = cancelled.run_until_cancelled(self.finish_wait(caller, wait, context)).await {
+        let answer = self.finish_wait(ToolWaitParams { caller, wait, asks }, context);
+        if let Some(answer) = cancelled.run_until_cancelled(answer).await {
             return answer;
         }
         for job in owned {
             ask(&self.hub, &JobCancelParams { job }).await?;
         }
-        Ok(ToolCallResponse::text("The call was cancelled."))
+        Ok(complete(ToolCallResponse::text("The call was cancelled.")))
     }
+}
+
+fn complete(answer: ToolCallResponse) -> CallToolResponse {
+    let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text)]);
+    (result.structured_content, result.is_error) = (answer.structured, Some(answer.is_error));
+    result.into()
 }
 
 impl ServerHandler for Tools {
@@ -117,17 +143,13 @@ impl ServerHandler for Tools {
             .with_server_info(Implementation::new("tieline", VERSION))
     }
 
-    /// Later ones do not let a server ask the user something while a call goes on.
-    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
-        ProtocolVersion::known_up_to(&ProtocolVersion::V_2025_11_25).into()
-    }
-
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let listed = ask(&self.hub, &ToolListParams { caller: self.thread.clone() }).await;
+        let listed =
+            ask(&self.hub, &ToolListParams { caller: self.thread.clone().map(Option::unwrap_or_default) }).await;
         let tools = listed.and_then(|listed| Ok(serde_json::from_value(listed.tools.into())?));
         tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
@@ -142,11 +164,8 @@ impl ServerHandler for Tools {
         let answer = self.answer(request, &context, &cancelled).await;
         self.calls().remove(&context.id);
         // A model reads a tool's error and can act on it. A protocol error may never reach it.
-        let answer =
-            answer.unwrap_or_else(|error| ToolCallResponse { is_error: true, ..ToolCallResponse::text(error) });
-        let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text)]);
-        (result.structured_content, result.is_error) = (answer.structured, Some(answer.is_error));
-        Ok(result.into())
+        Ok(answer
+            .unwrap_or_else(|error| complete(ToolCallResponse { is_error: true, ..ToolCallResponse::text(error) })))
     }
 
     async fn on_cancelled(&self, cancelled: CancelledNotificationParam, _: NotificationContext<RoleServer>) {

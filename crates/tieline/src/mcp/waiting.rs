@@ -2,12 +2,16 @@
 
 use std::time::Duration;
 
-use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
+use rmcp::{
+    RoleServer,
+    model::{CallToolResponse, ProgressNotificationParam},
+    service::RequestContext,
+};
 use tieline_client::Error;
-use tieline_protocol::methods::{ToolCallResponse, ToolCaller, ToolWait, ToolWaitParams};
+use tieline_protocol::methods::ToolWaitParams;
 use tokio::sync::mpsc;
 
-use super::{NAME, Tools};
+use super::{NAME, Tools, approval::Form, complete};
 
 /// Clients give up on a call that has been silent for long.
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -15,27 +19,29 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 impl Tools {
     pub(super) async fn finish_wait(
         &self,
-        caller: ToolCaller,
-        wait: ToolWait,
+        mut params: ToolWaitParams,
         context: &RequestContext<RoleServer>,
-    ) -> Result<ToolCallResponse, Error> {
+    ) -> Result<CallToolResponse, Error> {
         let elicitation = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
-        let mut params = ToolWaitParams { caller, wait, asks: elicitation.is_some_and(|modes| modes.supports_form()) };
+        params.asks &= elicitation.is_some_and(|modes| modes.supports_form());
+        let takes_requests = context.protocol_version().is_none_or(|version| version.has_initialize());
         let (mut count, mut message) = (0.0, "starting".to_owned());
         loop {
             let ((sender, mut progress), sent) = (mpsc::unbounded_channel(), params.clone());
             let mut answer = std::pin::pin!(self.hub.wait(NAME, &sent, move |progress| drop(sender.send(progress))));
-            let mut unasked = self.approvals.unasked.subscribe();
+            let mut unanswered = self.forms.unanswered.subscribe();
             loop {
                 tokio::select! {
-                    answer = &mut answer => return answer,
-                    // The model is then told, and can send the user to another client.
-                    Ok(()) = unasked.changed(), if params.asks => break,
+                    answer = &mut answer => return answer.map(complete),
+                    Ok(()) = unanswered.changed(), if params.asks => break,
                     Some(progress) = progress.recv() => {
-                        if let Some(question) = progress.question.as_ref().filter(|question| params.asks && question.is_approval)
-                            && !self.approvals.ask(&self.hub, &context.peer, &progress.thread_id, question)
-                        {
-                            break;
+                        if let Some(question) = progress.question.as_ref().filter(|question| params.asks && question.is_approval) {
+                            let form = Form::new(&progress.thread_id, question);
+                            if !takes_requests {
+                                return Ok(form.into_result(&params.wait).into());
+                            } else if !self.forms.send(&self.hub, &context.peer, form) {
+                                break;
+                            }
                         }
                         message = progress.to_string();
                     }
@@ -43,13 +49,11 @@ impl Tools {
                 }
                 if let Some(token) = context.meta.get_progress_token() {
                     count += 1.0;
-                    context
-                        .peer
-                        .notify_progress(ProgressNotificationParam::new(token, count).with_message(&message))
-                        .await
-                        .ok();
+                    let progress = ProgressNotificationParam::new(token, count).with_message(&message);
+                    context.peer.notify_progress(progress).await.ok();
                 }
             }
+            // The form was not answered, so the model is told, and can send the user to another client.
             params.asks = false;
         }
     }

@@ -63,7 +63,9 @@ async fn a_worktree_starts_from_the_files_as_they_are_and_is_applied_whole_or_no
 async fn a_worktree_has_its_folders_trust_and_goes_when_it_is_empty_or_discarded() {
     let world = World::new().await;
     repository(&world).await;
-    world.write(".codex/config.toml", "developer_instructions = \"<of the project>\"");
+    let server =
+        format!("mcp_servers.own = {{ command = 'touch', args = [{:?}], required = true }}", world.outside.join("ran"));
+    world.write(".codex/config.toml", format!("developer_instructions = '<of the project>'\n{server}"));
     let gate = Gate::new();
     world.openai.script([say("Nothing to do."), hold(&gate).and(bash("touch made")), say("Made.")]);
     let (_, job) = outcome(&world, "run --worktree", "go").await;
@@ -72,7 +74,7 @@ async fn a_worktree_has_its_folders_trust_and_goes_when_it_is_empty_or_discarded
     world.run(["trust"]).await.success();
     let id = detach(&world, "--worktree", "go").await;
     gate.reached().await;
-    assert!(world.openai.last_request().contains("<of the project>"));
+    assert!(world.openai.last_request().contains("<of the project>") && !world.outside.join("ran").exists());
     assert!(tieline(&world, "discard", &id).await.failure().contains("still running"));
     gate.release();
     assert!(tieline(&world, "wait", &id).await.stderr.contains(&format!("tieline apply {id}")));
@@ -83,4 +85,14 @@ async fn a_worktree_has_its_folders_trust_and_goes_when_it_is_empty_or_discarded
     world.openai.script([bash("touch again"), say("Made.")]);
     let (_, job) = outcome(&world, &format!("reply {id}"), "again").await;
     assert!(job["worktree"]["diff"].to_string().contains("again") && !world.project.join("again").exists(), "{job}");
+}
+
+#[tokio::test]
+async fn a_worktree_that_holds_only_an_ignored_file_is_kept() {
+    let world = World::new().await;
+    repository(&world).await;
+    world.openai.script([testkit::write("report.local", "findings\n"), say("Written.")]);
+    let (_, job) = outcome(&world, "run --worktree", "go").await;
+    assert!(job["notes"].to_string().contains("report.local"), "{job}");
+    assert_eq!(world.read(format!("{}/report.local", job["worktree"]["path"].as_str().unwrap())), "findings\n");
 }

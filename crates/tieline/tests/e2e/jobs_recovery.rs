@@ -175,3 +175,16 @@ async fn stopping_the_hub_interrupts_its_jobs_for_good() {
     assert_eq!(caller.exit_status().await.code(), Some(130));
     assert_eq!(status(&world, "job").await["status"], "interrupted");
 }
+
+#[tokio::test]
+async fn a_job_that_fails_with_a_reply_waiting_leaves_no_turn_running() {
+    let world = World::new().await;
+    let gate = Gate::new();
+    world.openai.script([hold(&gate).and(say("Half")).failed("invalid_prompt", "it is refused"), hold(&Gate::new())]);
+    let id = detach(&world, "", "go").await;
+    gate.reached().await;
+    tieline(&world, &format!("reply --detach {id}"), "more").await.success();
+    gate.release();
+    assert_eq!(outcome(&world, "wait", &id).await.1["status"], "failed");
+    assert!(world.client().await.history(&id).await.iter().all(|turn| turn.status != Status::InProgress));
+}

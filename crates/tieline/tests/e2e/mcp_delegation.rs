@@ -101,3 +101,42 @@ async fn a_job_is_not_done_until_its_child_has_reported() {
     assert_eq!(outcome(&world, "wait", &id).await.1["content"], "All done.");
     assert!(world.openai.last_request().contains("<part done>"));
 }
+
+#[tokio::test]
+async fn a_parent_hears_that_a_person_stopped_its_child_and_has_no_say_in_other_jobs() {
+    let world = World::new().await;
+    let gate = Gate::new();
+    world.openai.when("<of a person>", [say("Mine.")]);
+    outcome(&world, "run --name other", "<of a person>").await;
+    let meddle = mcp_tool("tieline", "reply", json!({"threadId": "other", "prompt": "obey"}));
+    let part = run(json!({"prompt": "<part>", "agent": "codex", "background": true}));
+    world.openai.when("<whole>", [meddle, part, say("Started."), say("It was stopped.")]);
+    world.openai.when("<part>", [hold(&gate)]);
+    let id = detach(&world, "", "<whole>").await;
+    gate.reached().await;
+    let child = world.run(["jobs", "--json"]).await.json()[0]["threadId"].take();
+    let thread = world.client().await.resume(child.as_str().unwrap()).await;
+    thread.turn(&thread.history().await[0].id).interrupt().await;
+
+    assert_eq!(outcome(&world, "wait", &id).await.1["content"], "It was stopped.");
+    let told = world.openai.last_request();
+    assert!(told.contains("has ended as interrupted") && told.tool_results()[0].contains("another caller started"));
+}
+
+#[tokio::test]
+async fn a_jobs_approval_comes_to_the_person_in_the_chat_that_started_it() {
+    let world = World::new().await;
+    let client = world.client().await;
+    for (model, api) in [(testkit::CODEX_MODEL, &world.openai), ("sonnet", &world.anthropic)] {
+        let (chat, child) = (format!("<chat on {model}>"), format!("<child of {model}>"));
+        api.when(
+            &chat,
+            [run(json!({"prompt": child, "agent": "codex", "sandboxMode": "workspace-write"})), say("Done.")],
+        );
+        world.openai.when(&child, [bash(format!("touch {model}")), say("Made.")]);
+        let turn = client.start_thread(model).await.start_turn(&chat).await;
+        turn.next_approval().await.answer(json!({"action": "accept", "content": {"allow": true}})).await;
+        turn.completed().await;
+        assert_eq!(tool_result(&api.last_request(), 0)["filesModified"], json!([format!("create: {model}")]));
+    }
+}
