@@ -15,7 +15,7 @@ const first = await openTab(context);
 await first.composer.waitFor();
 const second = await openTab(context, new URL("#/settings", first.page.url()).href);
 const both = (work) => Promise.all([first, second].map(work));
-const asked = (title) => both((tab) => tab.role("form", title).waitFor());
+const asked = (title) => both((tab) => tab.role("form", title).locator("[type=submit]:enabled").waitFor());
 const gone = (title) => both((tab) => tab.role("form", title).waitFor({ state: "detached" }));
 
 await step("a thread that needs a person is marked in another tab, which sends a notification", async () => {
@@ -38,6 +38,7 @@ await step("a command is allowed by keyboard in one tab, and its card leaves bot
 await step("an edit shows its diff, outlasts a reload, and is declined", async () => {
   await asked("Make this edit?");
   await first.page.reload();
+  await asked("Make this edit?");
   await first.shows("+1", first.role("form", "Make this edit?"));
   await first.page.keyboard.press("Alt+n");
   await gone("Make this edit?");
@@ -56,6 +57,7 @@ await step("an MCP tool is allowed, and its form is filled in", async () => {
   await asked("A request for my__notes");
   await second.press("Allow");
   await second.role("textbox", "colour").fill("mauve");
+  await asked("A request for my__notes");
   await second.page.keyboard.press("Enter");
   await both((tab) => tab.answered("All answered."));
 });
@@ -101,6 +103,20 @@ await step("after the hub dies both tabs say so, reconnect, and show each messag
       "Back again",
     ]);
   });
+});
+
+await step("/ offers a skill, and sets a goal", async () => {
+  await first.composer.fill("/prun");
+  await first.role("option", /^\/prune/).click();
+  await first.page.keyboard.type("the fig tree");
+  await first.page.keyboard.press("Enter");
+  await first.answered("Skill used.");
+  await first.send("/goal");
+  await first.role("textbox", /^Goal/).fill("A full basket");
+  await first.press("Start");
+  await second.shows("On the way");
+  await second.press("Clear the goal");
+  await first.role("list", "Goal").waitFor({ state: "detached" });
 });
 
 await finish();

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cue, finish, inspect, newContext, openTab, step } from "./rig.js";
+import { cue, finish, inspect, newContext, openTab, restingTop, step } from "./rig.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -104,13 +104,12 @@ await step("a reader's place and selection outlast the stream", async () => {
   await page.mouse.wheel(0, -400);
   await role("button", "Go to the latest").waitFor();
   await paragraph.selectText();
-  const top = async () => Math.round((await paragraph.boundingBox()).y);
-  const before = await top();
+  const before = await restingTop(paragraph);
   cue("finish the long reply");
   await role("list", "Queued messages").waitFor({ state: "detached" });
   await role("button", "Stop").waitFor({ state: "detached" });
   assert.equal(await page.evaluate(() => String(getSelection()).trim()), "Paragraph 45.");
-  assert.equal(await top(), before);
+  assert.equal(await restingTop(paragraph), before);
   await page.evaluate(() => getSelection().removeAllRanges());
   await press("Go to the latest");
   await answered("Answer to A.");

@@ -8,6 +8,7 @@ await step("the other vendor reviews a turn", async () => {
   await answered("Apples are blue.");
   await press("Ask Codex to review this turn");
   await shows("Apples are not blue.", role("complementary", "Review"));
+  await shows("Review: ", role("list", "Jobs and subagents"));
   await press("Add to message");
   await holds("Codex reviewed your turn, and says:\n\nApples are not blue.");
 });

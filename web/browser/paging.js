@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { args, finish, newContext, openTab, step, url } from "./rig.js";
+import { args, finish, newContext, openTab, restingTop, step, url } from "./rig.js";
 
 const { page, role, transcript, shows, press } = await openTab(await newContext(), `${url}#/thread/${args[0]}`);
 const height = () => transcript.evaluate((scroller) => scroller.scrollHeight);
@@ -10,13 +10,24 @@ await step("a thread opens at its end, with few rows drawn", async () => {
 });
 
 await step("an earlier page arrives without moving what is being read", async () => {
-  const before = await height();
+  // The request is held back, so that the place can be noted first.
+  await page.evaluate(() => {
+    const { send } = WebSocket.prototype;
+    WebSocket.prototype.send = function (message) {
+      if (!message.includes("thread/turns/list")) return send.call(this, message);
+      WebSocket.prototype.send = send;
+      window.release = () => send.call(this, message);
+    };
+  });
   await transcript.hover();
   await page.mouse.wheel(0, -100_000);
+  await page.waitForFunction(() => window.release);
+  const prompt = transcript.getByText("Prompt 128.");
+  const [top, before] = [await restingTop(prompt), await height()];
+  await page.evaluate(() => window.release());
   await page.waitForFunction((before) => document.querySelector(".scroller").scrollHeight > 2 * before, before);
-  await shows("Prompt 126.");
-  const { y } = await transcript.getByText("Prompt 126.").boundingBox();
-  assert(y > 0 && y < 200, `the first prompt of the earlier view is at ${y}`);
+  const moved = (await restingTop(prompt)) - top;
+  assert(Math.abs(moved) <= 2, `it moved by ${moved} pixels`);
 });
 
 await step("find reaches a turn that was not loaded", async () => {

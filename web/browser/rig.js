@@ -111,3 +111,15 @@ export async function finish() {
   assert.deepEqual(faults, []);
   console.log("all steps passed");
 }
+
+/** Where an element is, once it has stopped moving. */
+export function restingTop(locator) {
+  return locator.evaluate(async (element) => {
+    const tops = [];
+    while (tops.length < 12 || new Set(tops.slice(-12)).size > 1) {
+      await new Promise(requestAnimationFrame);
+      tops.push(Math.round(element.getBoundingClientRect().top));
+    }
+    return tops.at(-1);
+  });
+}

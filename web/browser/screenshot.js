@@ -2,7 +2,7 @@
 
 import { args, finish, newContext, openTab, useTheme } from "./rig.js";
 
-const context = await newContext({ viewport: { width: 1360, height: 1000 }, deviceScaleFactor: 1.25 });
+const context = await newContext({ viewport: { width: 1400, height: 1032 }, deviceScaleFactor: 1.25 });
 const { page, shows, role, transcript } = await openTab(context);
 await shows("would rule that out");
 await role("button", /^Model: /).waitFor();

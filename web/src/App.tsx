@@ -23,28 +23,32 @@ async function firstThread({ roots }: Workspace): Promise<string | undefined> {
   const last = host.recall<string>("lastThread");
   const [remembered, latest] = await Promise.all([
     call("thread/list", { includedThreadIds: last ? [last] : [] }),
-    call("thread/list", { cwd: roots.map((root) => root.path), sortKey: "recency_at", limit: 1 }),
+    call("thread/list", { cwd: roots.map((root) => root.path), sortKey: "recency_at", limit: 20 }),
   ]);
-  return (remembered.data[0] ?? latest.data[0])?.id;
+  return (remembered.data[0] ?? latest.data.find((thread) => !thread.parentThreadId))?.id;
 }
 
 function Start({ workspace }: { workspace: Workspace }) {
   useEffect(() => {
+    let isCurrent = true;
     firstThread(workspace)
       .catch(() => undefined)
-      .then((id) => useView.getState().route.length === 0 && location.replace(id ? `#/thread/${id}` : "#/new"));
+      .then((id) => isCurrent && location.replace(id ? `#/thread/${id}` : "#/new"));
+    return () => {
+      isCurrent = false;
+    };
   }, [workspace]);
   return <Loading />;
 }
 
 function Screen({ route: [page, ...ids], workspace }: { route: string[]; workspace: Workspace }) {
-  if (page === undefined) return <Start workspace={workspace} />;
   if (page === "thread" && ids[0]) return <ThreadView threadId={ids[0]} />;
   if (page === "compare" && ids[0]) return <Compare jobs={ids} />;
   if (page === "jobs") return <Jobs />;
   if (page === "usage") return <Usage />;
   if (page === "settings") return <Settings />;
-  return <NewThread />;
+  if (page === "new") return <NewThread />;
+  return <Start workspace={workspace} />;
 }
 
 export function App() {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { diffOfChange, parsePatch } from "../src/diff/patch";
-import { bareCommand } from "../src/text/format";
+import { bareCommand, revealed } from "../src/text/format";
 import { targetOf } from "../src/text/links";
 import { type Node, parse } from "../src/text/parse";
 import { seeded } from "./seeded";
@@ -104,4 +104,8 @@ test("a command loses its shell only when nothing else is lost", () => {
   expect(bareCommand("/bin/bash -lc 'ls -a'")).toBe("ls -a");
   for (const command of ["bash -c 'ls'; rm 'x'", 'bash -c "$(evil)"', "./evil/bash -c ls", "/tmp/bash -c ls"])
     expect(bareCommand(command)).toBe(command);
+});
+
+test("nothing in a command that is asked about can hide", () => {
+  expect(revealed(`ls\u202e\x1b\n\n  a${"\n".repeat(90)}rm b`)).toBe("ls\\u{202e}\\u{1b}\n\n  a\n⟨90 blanks⟩\nrm b");
 });

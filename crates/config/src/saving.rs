@@ -1,33 +1,18 @@
-//! What a settings page writes. Tokens go in a private file of their own, so that `config.toml` can be shared.
+//! What a settings page writes. Tokens stay out of `config.toml`, so that it can be shared.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use tieline_protocol::methods::{EndpointSaveParams, Preferences};
 use toml_edit::{Array, Item, value};
 
-use crate::{Config, Error, Home, file};
+use crate::{Config, Error, Home, SavedToken, file};
 
-/// A provider's token, which no log can show.
-#[derive(Clone, PartialEq, Deserialize)]
-pub struct Token(String);
-
-impl Token {
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Token {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("[token]")
-    }
-}
-
+/// An entry of `tokens.toml`. With no `token`, that is in the keyring.
 #[derive(Deserialize)]
 struct Saved {
     base_url: String,
-    token: Token,
+    token: Option<String>,
 }
 
 impl Config {
@@ -36,7 +21,7 @@ impl Config {
         if !self.endpoints.is_empty() {
             for (name, saved) in file::read::<BTreeMap<String, Saved>>(&home.tokens())? {
                 if let Some(endpoint) = self.endpoints.get_mut(&name).filter(|found| found.base_url == saved.base_url) {
-                    endpoint.saved_token = Some(saved.token);
+                    endpoint.saved_token = Some(saved.token.map_or(SavedToken::InKeyring, SavedToken::InFile));
                 }
             }
         }
@@ -57,16 +42,19 @@ impl Config {
         })
     }
 
-    pub fn save_endpoint(home: &Home, endpoint: &EndpointSaveParams) -> Result<(), Error> {
-        let EndpointSaveParams { name, base_url, models, tools, token } = endpoint;
-        Self::check_name(home, name, Self::load(home)?.profiles.contains_key(name))?;
-        match token.as_deref().map(str::trim) {
-            Some("") => forget_token(home, name)?,
-            Some(token) => file::edit(&home.tokens(), |document| {
+    pub fn check_endpoint_name(home: &Home, name: &str) -> Result<(), Error> {
+        Self::check_name(home, name, Self::load(home)?.profiles.contains_key(name))
+    }
+
+    /// `token` is what [`KeyringEntry::keep`](crate::KeyringEntry::keep) made of the endpoint's, if it has a new one.
+    pub fn save_endpoint(home: &Home, endpoint: &EndpointSaveParams, token: Option<SavedToken>) -> Result<(), Error> {
+        let EndpointSaveParams { name, base_url, models, tools, .. } = endpoint;
+        if let Some(token) = token {
+            file::edit(&home.tokens(), |document| {
+                let secret = if let SavedToken::InFile(secret) = token { value(secret) } else { Item::None };
                 file::set(document, &[name, "base_url"], value(base_url))?;
-                file::set(document, &[name, "token"], value(token))
-            })?,
-            None => {}
+                file::set(document, &[name, "token"], secret)
+            })?;
         }
         file::edit(&home.config(), |document| {
             let models = if models.is_empty() { Item::None } else { value(Array::from_iter(models)) };
@@ -76,11 +64,10 @@ impl Config {
     }
 
     pub fn delete_endpoint(home: &Home, name: &str) -> Result<(), Error> {
-        forget_token(home, name)?;
         file::edit(&home.config(), |document| file::set(document, &["endpoints", name], Item::None))
     }
-}
 
-fn forget_token(home: &Home, name: &str) -> Result<(), Error> {
-    file::edit(&home.tokens(), |document| file::set(document, &[name], Item::None))
+    pub fn forget_token(home: &Home, name: &str) -> Result<(), Error> {
+        file::edit(&home.tokens(), |document| file::set(document, &[name], Item::None))
+    }
 }

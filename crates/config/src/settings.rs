@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use tieline_protocol::SandboxMode;
 use toml_edit::Item;
 
-use crate::{Environment, Error, Home, Token, file};
+use crate::{Environment, Error, Home, SavedToken, file};
 
 const TEMPLATE: &str = include_str!("config.toml");
 
@@ -102,7 +102,7 @@ pub struct Endpoint {
     pub token_env: Option<String>,
     /// From the settings page. It goes before `token_env`.
     #[serde(skip)]
-    pub saved_token: Option<Token>,
+    pub saved_token: Option<SavedToken>,
     #[serde(default)]
     pub tools: bool,
     pub context_window: Option<u64>,

@@ -21,14 +21,16 @@ function Palette() {
     icon: MessageSquare,
     run: () => go("thread", thread.id),
   }));
-  const options = [...commands, ...threads].filter(matches).map((option) => ({
-    ...option,
-    run() {
-      closeDialog();
-      // The page behind takes no focus until the palette has gone.
-      setTimeout(() => attempt(option.run));
-    },
-  }));
+  const options = (query ? [...commands, ...threads] : [...threads.slice(0, 4), ...commands])
+    .filter(matches)
+    .map((option) => ({
+      ...option,
+      run() {
+        closeDialog();
+        // The page behind takes no focus until the palette has gone.
+        setTimeout(() => attempt(option.run));
+      },
+    }));
   const { list, takeKey, aria } = useOptions("Commands and threads", options, query);
   return (
     <Dialog title="Command palette" size="bare">

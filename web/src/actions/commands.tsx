@@ -40,7 +40,7 @@ export interface Command extends Choice {
   key?: string;
 }
 
-const IS_MAC = navigator.platform.startsWith("Mac");
+export const IS_MAC = navigator.platform.startsWith("Mac");
 
 export function shortcut(key: string): string {
   const isShifted = key.length === 1 && key !== key.toLowerCase();

@@ -28,6 +28,7 @@ export async function askForReview(threadId: string, turn: Turn) {
     prompt: { text: REVIEW, context: turn.items.flatMap(retold).join("\n\n").slice(0, LONGEST_CONTEXT).toWellFormed() },
     options: { agent: otherVendor(turn.tieline.agent), sandbox: "read-only" },
     cwd: thread?.cwd,
+    parent: threadId,
     name: thread && `Review: ${titleOf(thread)}`,
   });
   showPanel({ kind: "review", job: job.threadId });

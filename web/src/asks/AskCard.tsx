@@ -1,9 +1,14 @@
 import { Ellipsis, type LucideIcon } from "lucide-react";
-import { type ReactNode, useEffect, useRef } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
+import { IS_MAC } from "../actions/commands";
 import { answer } from "../hub/connection";
 import { Menu } from "../parts/Menu";
 import { focusComposer } from "../state/drafts";
 import { attempt, useView } from "../state/view";
+
+export const ANSWER_MODIFIER = IS_MAC ? "⌥⌘" : "Alt ";
+/** So that a second press, meant for the last card, does not answer this one unread. */
+const NEW_FOR_MS = 400;
 
 export interface Reply {
   label: string;
@@ -26,12 +31,17 @@ interface Props {
 /** The card goes when the hub says that the request is settled, here or in any other client. */
 export function AskCard({ id, icon: Icon, title, replies, children }: Props) {
   const form = useRef<HTMLFormElement>(null);
+  const [isNew, setNew] = useState(true);
+  useEffect(() => {
+    const timer = setTimeout(() => setNew(false), NEW_FOR_MS);
+    return () => clearTimeout(timer);
+  }, []);
   useEffect(() => {
     function onKeyDown(event: KeyboardEvent) {
-      if (!event.altKey || event.ctrlKey || event.metaKey || event.repeat || useView.getState().dialog) return;
-      const button = form.current?.querySelector<HTMLElement>(
-        `[aria-keyshortcuts="Alt+${event.code.replace("Key", "")}"]`,
-      );
+      // On a Mac, Option alone types letters.
+      if (!event.altKey || event.ctrlKey || event.metaKey !== IS_MAC || event.repeat || useView.getState().dialog)
+        return;
+      const button = form.current?.querySelector<HTMLElement>(`[data-code="${event.code}"]`);
       if (button) event.preventDefault();
       button?.click();
     }
@@ -62,10 +72,16 @@ export function AskCard({ id, icon: Icon, title, replies, children }: Props) {
               key={choice.label}
               type={index === 0 ? "submit" : "button"}
               className={index === 0 ? "button primary" : "button"}
-              aria-keyshortcuts={`Alt+${choice.key}`}
+              aria-keyshortcuts={`${IS_MAC ? "Meta+" : ""}Alt+${choice.key}`}
+              data-code={`Key${choice.key}`}
+              disabled={isNew}
               onClick={() => reply(choice)}
             >
-              {choice.label} <kbd aria-hidden>Alt {choice.key}</kbd>
+              {choice.label}{" "}
+              <kbd aria-hidden>
+                {ANSWER_MODIFIER}
+                {choice.key}
+              </kbd>
             </button>
           ))}
         {others.length > 0 && (

@@ -2,7 +2,7 @@ import { FilePen, KeyRound, SquareTerminal } from "lucide-react";
 import type { AskOf, Decision } from "../protocol";
 import { useConversation } from "../state/conversations";
 import { CodeBlock } from "../text/CodeBlock";
-import { bareCommand } from "../text/format";
+import { bareCommand, revealed } from "../text/format";
 import { FileChanges } from "../transcript/ItemView";
 import { AskCard, type Reply } from "./AskCard";
 
@@ -34,11 +34,14 @@ const Grant = ({ permissions }: { permissions: object }) => (
 export function CommandApproval({ id, params }: AskOf<"item/commandExecution/requestApproval">) {
   const { command, cwd, reason, availableDecisions, additionalPermissions, networkApprovalContext: network } = params;
   const isElsewhere = useConversation(params.threadId, ({ thread }) => Boolean(cwd) && thread?.cwd !== cwd);
+  const shown = revealed(bareCommand(command ?? ""));
+  const lines = shown.split("\n").length;
   const title = network ? `Allow a connection to ${network.host}?` : "Run this command?";
   return (
     <AskCard id={id} icon={SquareTerminal} title={title} replies={repliesFor(availableDecisions ?? USUAL)}>
       {reason && <p>{reason}</p>}
-      {command && <pre className="asked-command">{bareCommand(command)}</pre>}
+      {lines > 5 && <small>It has {lines} lines.</small>}
+      {shown && <pre className="asked-command">{shown}</pre>}
       {isElsewhere && <small>In {cwd}</small>}
       {additionalPermissions && <Grant permissions={additionalPermissions} />}
     </AskCard>
@@ -47,13 +50,17 @@ export function CommandApproval({ id, params }: AskOf<"item/commandExecution/req
 
 export function EditApproval({ id, params }: AskOf<"item/fileChange/requestApproval">) {
   const item = useConversation(params.threadId, ({ turns }) =>
-    turns.at(-1)?.items.findLast(({ id }) => id === params.itemId),
+    turns.flatMap((turn) => turn.items).findLast(({ id }) => id === params.itemId),
   );
   return (
     <AskCard id={id} icon={FilePen} title="Make this edit?" replies={repliesFor(USUAL)}>
       {params.reason && <p>{params.reason}</p>}
       {params.grantRoot && <p>It also asks to write anywhere in {params.grantRoot}.</p>}
-      {item?.type === "fileChange" && <FileChanges item={item} isAsked />}
+      {item?.type === "fileChange" ? (
+        <FileChanges item={item} isAsked />
+      ) : (
+        <p className="warn">The edit is not in this thread. If a subagent asks, open it to read the edit first.</p>
+      )}
     </AskCard>
   );
 }

@@ -142,7 +142,13 @@ export function Composer({ draftKey, cwd, agent, choosing, send, running }: Prop
         rows={1}
         autoFocus={!IS_TOUCH}
         aria-label="Message"
-        placeholder={running ? "Queue a follow-up, or steer" : "Ask anything. @ for files, / for commands"}
+        placeholder={
+          running
+            ? "Queue a follow-up, or steer"
+            : IS_TOUCH
+              ? "Ask anything"
+              : "Ask anything. @ for files, / for commands"
+        }
         value={text}
         onChange={({ target }) => {
           setDraft(draftKey, { text: target.value });

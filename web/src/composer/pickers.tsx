@@ -22,6 +22,7 @@ export function modelChoice(model: Model, { choices, choose }: Choosing): Choice
   return {
     label: model.displayName,
     hint: model.description,
+    isCompact: true,
     isChecked: model.model === choices.model,
     run: () => choose({ model: model.model, effort: keepsEffort ? choices.effort : null }),
   };

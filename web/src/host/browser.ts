@@ -11,13 +11,24 @@ function takeTokenFromAddress() {
 /** Read each time, so that an open tab picks up the token of a server that was started again. */
 const token = () => localStorage.getItem("token") ?? "";
 
-async function request(path: string, init: RequestInit = {}): Promise<Response> {
-  const response = await fetch(path, { ...init, headers: { authorization: `Bearer ${token()}` } }).catch(() => {
+const expired = () => new Failure("token-expired", "Open the URL that `tieline ui` printed last.");
+
+async function reach(path: string, init?: RequestInit): Promise<Response> {
+  const response = await fetch(path, init).catch(() => {
     throw new Failure("server-stopped", "`tieline ui` is not running. Start it again, and this page reconnects.");
   });
-  if (response.status === 401) throw new Failure("token-expired", "Open the URL that `tieline ui` printed last.");
+  if (response.status === 401) throw expired();
   if (!response.ok) throw new Failure("refused", await response.text());
   return response;
+}
+
+/** Another program may have the port by now, so the server first proves that it knows the token. */
+async function request(path: string, init?: RequestInit): Promise<Response> {
+  const challenge = crypto.randomUUID();
+  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(`${challenge} ${token()}`));
+  const proof = Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  if ((await (await reach(`/proof?${challenge}`)).text()) !== proof) throw expired();
+  return reach(path, { ...init, headers: { authorization: `Bearer ${token()}` } });
 }
 
 function pickFile(): Promise<File | undefined> {

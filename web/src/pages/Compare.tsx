@@ -6,19 +6,20 @@ import { useQuery } from "../hub/queries";
 import { Button } from "../parts/buttons";
 import { Loading, Problem } from "../parts/marks";
 import { TopBar } from "../parts/TopBar";
-import type { WorktreeReport } from "../protocol";
-import { refreshLists } from "../state/activity";
+import type { JobResult } from "../protocol";
 import { agentName } from "../state/agents";
 import { toast } from "../state/view";
 import { counted } from "../text/format";
 import { Folder } from "../text/Link";
 import { hasEnded, JobAnswer, JobHeading, useJob } from "./job";
 
-function WorktreeDiff({ worktree: { diff, diffFile, path } }: { worktree: WorktreeReport }) {
-  const { data } = useQuery("tieline/file/read", !diff && diffFile ? { path: diffFile } : null);
+function WorktreeDiff({ job }: { job: JobResult }) {
+  const { data, failure } = useQuery("tieline/job/worktree/diff", { job: job.threadId }, job.status);
   return (
-    <Folder value={path}>
-      <Patch patch={diff ?? (data?.type === "text" ? data.text : "")} />
+    <Folder value={job.worktree?.path ?? job.cwd}>
+      {failure && <Problem failure={failure} />}
+      {data?.truncated && <small>The diff is too large to show whole. Applying it brings all of it.</small>}
+      <Patch patch={data?.patch ?? ""} />
     </Folder>
   );
 }
@@ -29,7 +30,6 @@ function Contender({ id }: { id: string }) {
   if (!job) return <Loading />;
   async function close(apply: boolean) {
     const { filesModified } = await call("tieline/job/worktree/close", { job: id, apply });
-    refreshLists();
     toast({
       message: apply ? `Applied the changes to ${counted(filesModified.length, "file")}.` : "Discarded the worktree.",
     });
@@ -38,7 +38,7 @@ function Contender({ id }: { id: string }) {
     <section className="contender stack" aria-label={agentName(job.agent)}>
       <JobHeading job={job} />
       <JobAnswer job={job} />
-      {job.worktree && <WorktreeDiff worktree={job.worktree} />}
+      {job.worktree && hasEnded(job) && <WorktreeDiff job={job} />}
       {hasEnded(job) && (
         <footer>
           {job.worktree ? (

@@ -30,7 +30,7 @@ function EndpointForm({ endpoint, onChange }: { endpoint?: EndpointEntry; onChan
       <Field label="Models" hint="Leave this empty to ask the server.">
         <input name="models" defaultValue={endpoint?.models.join(", ")} />
       </Field>
-      <Field label="Token" hint="Kept in a private file, sent only to this URL, and never shown again.">
+      <Field label="Token" hint="Kept in the keyring or a private file, sent only to this URL, and never shown again.">
         <input
           name="token"
           type="password"

@@ -1,21 +1,21 @@
 import { LayoutList } from "lucide-react";
 import { comparisons } from "../actions/jobs";
-import { useQuery, useTicks } from "../hub/queries";
+import { useQuery } from "../hub/queries";
 import { AgentMark, Empty, Loading, Problem } from "../parts/marks";
 import { Page } from "../parts/TopBar";
 import type { JobResult } from "../protocol";
 import { useListVersion } from "../state/activity";
 import { agentName } from "../state/agents";
-import { baseName, counted, duration, titleOf } from "../text/format";
-import { CancelJob, hasEnded, JobState } from "./job";
+import { baseName, counted, titleOf } from "../text/format";
+import { CancelJob, hasEnded, JobState, timeOf } from "./job";
 
 function JobRow({ job }: { job: JobResult }) {
   const pair = comparisons().find((ids) => ids.includes(job.threadId));
   const files = job.filesModified.length;
   const facts = [
     agentName(job.agent),
-    baseName(job.cwd),
-    duration(job.stats.durationMs),
+    job.worktree ? "own worktree" : baseName(job.cwd),
+    timeOf(job),
     files > 0 && counted(files, "file"),
     job.error ?? job.activity,
   ];
@@ -36,7 +36,7 @@ function JobRow({ job }: { job: JobResult }) {
 }
 
 export function Jobs() {
-  const version = `${useListVersion()} ${useTicks(2000)}`;
+  const version = useListVersion();
   const running = useQuery("tieline/job/list", { unfinished: true }, version).data?.jobs ?? [];
   const { data, failure } = useQuery("tieline/job/list", { limit: 50 }, version);
   const groups = Object.entries({ Running: running, Finished: data?.jobs.filter(hasEnded) ?? [] });

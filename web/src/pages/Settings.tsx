@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { shortcut } from "../actions/commands";
+import { ANSWER_MODIFIER } from "../asks/AskCard";
 import { host } from "../host";
 import { call } from "../hub/connection";
 import { Failure } from "../hub/failure";
@@ -21,7 +22,7 @@ const SHORTCUTS = {
   "Side bar": shortcut("b"),
   "Steer the running turn": shortcut("Enter"),
   "Stop the running turn": "Esc",
-  "Allow, or decline": "Alt Y / Alt N",
+  "Allow, or decline": `${ANSWER_MODIFIER}Y / ${ANSWER_MODIFIER}N`,
 };
 
 function Setting({ label, hint, children }: { label: string; hint?: string; children: ReactNode }) {

@@ -1,12 +1,11 @@
 // The parts that show one job.
 
-import { useState } from "react";
 import { call } from "../hub/connection";
-import { useQuery, useTicks } from "../hub/queries";
+import { useQuery } from "../hub/queries";
 import { Button } from "../parts/buttons";
 import { AgentMark, Problem, Spinner } from "../parts/marks";
 import type { JobResult, JobStatus } from "../protocol";
-import { refreshLists, useListVersion } from "../state/activity";
+import { useListVersion } from "../state/activity";
 import { agentName, useModelName } from "../state/agents";
 import { capitalized, duration } from "../text/format";
 import { Folder } from "../text/Link";
@@ -16,12 +15,9 @@ const TONES: Partial<Record<JobStatus, string>> = { completed: "good", waiting: 
 
 export const hasEnded = ({ status }: JobResult) => !["queued", "running", "waiting"].includes(status);
 
-export function useJob(job: string) {
-  const [isWatched, setWatched] = useState(true);
-  const loaded = useQuery("tieline/job/read", { job }, `${useListVersion()} ${useTicks(1000, isWatched)}`);
-  if (loaded.data && hasEnded(loaded.data) === isWatched) setWatched(!isWatched);
-  return loaded;
-}
+export const useJob = (job: string) => useQuery("tieline/job/read", { job }, useListVersion());
+
+export const timeOf = (job: JobResult) => hasEnded(job) && duration(job.stats.durationMs);
 
 export function JobState({ job: { status } }: { job: JobResult }) {
   if (status === "running") return <Spinner label="Running" />;
@@ -31,11 +27,7 @@ export function JobState({ job: { status } }: { job: JobResult }) {
 }
 
 export function CancelJob({ job }: { job: JobResult }) {
-  return (
-    !hasEnded(job) && (
-      <Button run={() => call("tieline/job/cancel", { job: job.threadId }).then(refreshLists)}>Cancel</Button>
-    )
-  );
+  return !hasEnded(job) && <Button run={() => call("tieline/job/cancel", { job: job.threadId })}>Cancel</Button>;
 }
 
 export function JobHeading({ job }: { job: JobResult }) {
@@ -43,9 +35,7 @@ export function JobHeading({ job }: { job: JobResult }) {
     <div className="job-heading">
       <AgentMark agent={job.agent} />
       <strong>{agentName(job.agent)}</strong>
-      <small className="clipped">
-        {useModelName(job.model)} · {duration(job.stats.durationMs)}
-      </small>
+      <small className="clipped">{[useModelName(job.model), timeOf(job)].filter(Boolean).join(" · ")}</small>
       <JobState job={job} />
       <a href={`#/thread/${job.threadId}`}>Open</a>
       <CancelJob job={job} />

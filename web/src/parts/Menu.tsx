@@ -8,6 +8,8 @@ export interface Choice {
   icon?: LucideIcon;
   isChecked?: boolean;
   isDangerous?: boolean;
+  /** Its hint shares the line, and may be cut short. */
+  isCompact?: boolean;
   run(): unknown;
 }
 
@@ -91,7 +93,7 @@ export function Popover({ label, className = "icon-button", children, kind = "di
 function Entry({ entry, close }: { entry: MenuEntry; close(): void }) {
   if (entry === "divider") return <hr />;
   if ("heading" in entry) return <div className="menu-heading">{entry.heading}</div>;
-  const { label, hint, icon: Icon, isChecked, isDangerous, run } = entry;
+  const { label, hint, icon: Icon, isChecked, isDangerous, isCompact, run } = entry;
   const semantics =
     isChecked === undefined ? { role: "menuitem" } : { role: "menuitemradio", "aria-checked": isChecked };
   function choose() {
@@ -99,11 +101,16 @@ function Entry({ entry, close }: { entry: MenuEntry; close(): void }) {
     attempt(run);
   }
   return (
-    <button type="button" className={`option ${isDangerous ? "bad" : ""}`} onClick={choose} {...semantics}>
+    <button
+      type="button"
+      className={`option ${isDangerous ? "bad" : ""} ${isCompact ? "inline" : ""}`}
+      title={isCompact ? hint : undefined}
+      onClick={choose}
+      {...semantics}
+    >
       {Icon && <Icon />}
       <span>
-        {label}
-        {hint && <small>{hint}</small>}
+        {label} {hint && <small>{hint}</small>}
       </span>
       {isChecked && <Check />}
     </button>

@@ -81,6 +81,7 @@ interface Notifications {
   "item/reasoning/textDelta": Delta;
   "item/commandExecution/outputDelta": Delta;
   "serverRequest/resolved": Of<{ requestId: number }>;
+  "tieline/job/progress": wire.JobProgress;
   warning: Of<{ message: string }>;
   error: InTurn<{ error: wire.TurnError; willRetry: boolean }>;
 }

@@ -71,7 +71,10 @@ export function ThreadList({ archived }: { archived: boolean }) {
       </Empty>
     );
   }
-  const others = data?.entries.filter(({ thread }) => !pinned.some((entry) => entry.thread.id === thread.id)) ?? [];
+  const others =
+    data?.entries.filter(
+      ({ thread }) => !thread.parentThreadId && !pinned.some((entry) => entry.thread.id === thread.id),
+    ) ?? [];
   const showsKin = ({ id, status }: ListedThread) => id === openId || id === openParent || status.type === "active";
   return (
     <>

@@ -2,12 +2,12 @@
 
 import { create } from "zustand";
 import { host } from "../host";
-import { call, onEvents } from "../hub/connection";
+import { call, onEvents, useConnection } from "../hub/connection";
 import type { ThreadStatus } from "../protocol";
 import { titleOf } from "../text/format";
 import { go, openThreadOf, usePreferences, useView } from "./view";
 
-const GATHER_MS = 100;
+const GATHER_MS = 150;
 const CHANGES_LISTS = /^thread\/(started|status|name|readState|section|archived|unarchived|deleted|reverted|settings)/;
 
 export const useListVersion = create(() => 0);
@@ -42,8 +42,12 @@ async function tell(threadId: string, status: ThreadStatus) {
 
 onEvents((events) => {
   for (const event of events) {
-    if (CHANGES_LISTS.test(event.method)) refreshLists();
+    if (CHANGES_LISTS.test(event.method) || event.method === "tieline/job/progress") refreshLists();
     if (event.method === "thread/status/changed") tell(event.params.threadId, event.params.status).catch(() => {});
     if (event.method === "thread/deleted" && openThreadOf(useView.getState()) === event.params.threadId) go("new");
   }
+});
+
+useConnection.subscribe(({ epoch }, earlier) => {
+  if (epoch !== earlier.epoch) call("tieline/job/list", { follow: true, limit: 1 }).catch(() => {});
 });

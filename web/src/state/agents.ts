@@ -5,7 +5,9 @@ import { call, useConnection } from "../hub/connection";
 import type { AgentEntry, Model, Settings } from "../protocol";
 import { attempt } from "./view";
 
-export const useAgents = create<{ agents: AgentEntry[]; defaults?: Settings }>(() => ({ agents: [] }));
+export const useAgents = create<{ agents: AgentEntry[]; defaults?: Settings; defaultAgent?: string }>(() => ({
+  agents: [],
+}));
 
 export async function loadAgents() {
   useAgents.setState(await call("tieline/agent/list", {}));

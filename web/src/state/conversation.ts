@@ -17,6 +17,8 @@ import type {
 } from "../protocol";
 import { type Choices, choicesOf } from "./choices";
 
+export const AFTER_THE_TURN = Number.POSITIVE_INFINITY;
+
 export interface Notice {
   message: string;
   isRetry: boolean;
@@ -120,7 +122,7 @@ function extended(item: Item, part: { delta: string; summaryIndex?: number; cont
 
 function withNotice(state: Conversation, message: string, isRetry: boolean): Conversation {
   const turn = state.turns.at(-1);
-  const notice = { message, isRetry, turnId: turn?.id, position: turn?.items.length ?? 0 };
+  const notice = { message, isRetry, turnId: turn?.id, position: runningTurn(state)?.items.length ?? AFTER_THE_TURN };
   // A run of retries is one row.
   const replaced = (earlier: Notice) =>
     earlier.message === message ||

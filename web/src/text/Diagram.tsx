@@ -5,10 +5,29 @@ import { useIsDark } from "../parts/theme";
 
 const LIMITS = { securityLevel: "strict", maxTextSize: 20_000, maxEdges: 300, htmlLabels: false } as const;
 
-async function drawn(source: string, isDark: boolean) {
-  const { svg } = await mermaid.render("diagram", source, {
-    config: { ...LIMITS, theme: isDark ? "dark" : "neutral" },
-  });
+/** An image cannot read the page's variables, so it is given their values. */
+function pageColours() {
+  const probe = document.body.appendChild(document.createElement("span"));
+  const colour = (name: string) => {
+    probe.style.color = `var(--${name})`;
+    return getComputedStyle(probe).color;
+  };
+  const [page, fill, line, text] = ["page", "sunken", "faint", "text"].map(colour);
+  probe.remove();
+  return {
+    background: page,
+    edgeLabelBackground: page,
+    primaryColor: fill,
+    primaryBorderColor: line,
+    lineColor: line,
+    primaryTextColor: text,
+    textColor: text,
+  };
+}
+
+async function drawn(source: string, darkMode: boolean) {
+  const config = { ...LIMITS, theme: "base", themeVariables: { darkMode, ...pageColours() } } as const;
+  const { svg } = await mermaid.render("diagram", source, { config });
   const width = Number(/viewBox="\S+ \S+ (\S+)/.exec(svg)?.[1]) || undefined;
   return { src: `data:image/svg+xml,${encodeURIComponent(svg)}`, width };
 }

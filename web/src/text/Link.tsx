@@ -1,7 +1,9 @@
 import { ImageOff } from "lucide-react";
 import { createContext, type ReactNode, useContext } from "react";
-import { useQuery } from "../hub/queries";
+import { call } from "../hub/connection";
+import { useLoaded } from "../hub/queries";
 import { Dialog } from "../parts/Dialog";
+import type { FileContent } from "../protocol";
 import { showDialog, showPanel } from "../state/view";
 import { type FileLocation, resolve, targetOf } from "./links";
 
@@ -28,13 +30,25 @@ export function Link({ href, children }: { href: string; children: ReactNode }) 
   );
 }
 
+const IMAGE_KEPT_MS = 15_000;
+const images = new Map<string, Promise<FileContent>>();
+let lastRead: Promise<unknown> = Promise.resolve();
+
+/** One at a time, because the hub drops a client for which too much is waiting. */
+function readImage(path: string): Promise<FileContent> {
+  const known = images.get(path);
+  if (known) return known;
+  const reading = lastRead.then(() => call("tieline/file/read", { path, imageOnly: true }));
+  lastRead = reading.catch(() => {}).then(() => setTimeout(() => images.delete(path), IMAGE_KEPT_MS));
+  images.set(path, reading);
+  return reading;
+}
+
 /** An image from the conversation or the disk. One from the web is only a link, because loading it would tell its server. */
 export function Picture({ source, label }: { source: string; label: string }) {
   const [target, folder] = [targetOf(source), useContext(Folder)];
-  const { data } = useQuery(
-    "tieline/file/read",
-    target.kind === "file" ? { path: resolve(folder, target.path) } : null,
-  );
+  const path = target.kind === "file" && resolve(folder, target.path);
+  const { data } = useLoaded(path ? () => readImage(path) : null, path);
   const url = source.startsWith("data:image/") ? source : data?.type === "image" ? data.url : undefined;
   if (!url) {
     return (

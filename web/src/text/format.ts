@@ -43,3 +43,12 @@ export function bareCommand(command: string): string {
   const wrapped = /^(?:(?:\/usr)?\/bin\/)?(?:ba|z)?sh -l?c (?:'([^']*)'|"([^"\\$`]*)"|([\w./-]+))$/.exec(command);
   return wrapped?.[1] ?? wrapped?.[2] ?? wrapped?.[3] ?? command;
 }
+
+/** Spells out what could hide part of a command: characters that do not show or that reorder it, and long blanks. */
+export function revealed(command: string): string {
+  return command
+    .replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (sign) => `\\u{${sign.codePointAt(0)?.toString(16)}}`)
+    .replace(/\s{3,}/g, (blank) =>
+      blank.length > 60 || blank.split("\n").length > 3 ? `\n⟨${blank.length} blanks⟩\n` : blank,
+    );
+}

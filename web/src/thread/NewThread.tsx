@@ -10,13 +10,14 @@ import { call, useWorkspace } from "../hub/connection";
 import icon from "../icon.svg";
 import { AgentProblems } from "../pages/AgentStatus";
 import { Menu } from "../parts/Menu";
+import { Spinner } from "../parts/marks";
 import { TopBar } from "../parts/TopBar";
 import type { UserInput } from "../protocol";
 import { findModel, useAgents } from "../state/agents";
 import { asChange, type Choices, choicesOf } from "../state/choices";
 import { update } from "../state/conversations";
-import { clearDraft, draftOf, NEW_THREAD, setDraft } from "../state/drafts";
-import { go } from "../state/view";
+import { asDraft, clearDraft, draftOf, NEW_THREAD, setDraft } from "../state/drafts";
+import { go, useView } from "../state/view";
 
 /** The model is remembered. Wider permissions and plan mode are chosen for one thread at a time. */
 const usePicked = create<Partial<Choices>>(() => host.recall("model") ?? {});
@@ -36,9 +37,18 @@ function useChoices(): Choices | undefined {
 export function NewThread() {
   const { roots } = useWorkspace();
   const [root, setRoot] = useState(roots[0]);
+  const [starting, setStarting] = useState<{ input: UserInput[]; threadId: Promise<string> }>();
   const choices = useChoices();
 
-  async function start(input: UserInput[]) {
+  /** Starting an agent takes a moment, in which a second message belongs to the same thread. */
+  async function submit(input: UserInput[]) {
+    if (starting) return send(await starting.threadId, input);
+    const threadId = start(input);
+    setStarting({ input, threadId });
+    await threadId.finally(() => setStarting(undefined));
+  }
+
+  async function start(input: UserInput[]): Promise<string> {
     const { collaborationMode, effort, ...settings } = choices
       ? asChange(choices, usePicked.getState().access ? { access: choices.access } : {})
       : {};
@@ -48,7 +58,8 @@ export function NewThread() {
     usePicked.setState(({ model, effort }) => ({ model, effort }), true);
     setDraft(thread.id, draftOf(NEW_THREAD));
     clearDraft(NEW_THREAD);
-    go("thread", thread.id);
+    if (useView.getState().route[0] === "new") go("thread", thread.id);
+    return thread.id;
   }
 
   function choose(picked: Partial<Choices>) {
@@ -76,15 +87,22 @@ export function NewThread() {
               {root.name} <ChevronDown />
             </Menu>
           )}
-          ?
+          ?<small>{root.path}</small>
         </h2>
         <Composer
           draftKey={NEW_THREAD}
+          agent={useAgents((state) => state.defaultAgent)}
           cwd={root.path}
           choosing={choices?.model ? { choices, choose } : undefined}
-          send={start}
+          send={submit}
         />
-        <AgentProblems />
+        {starting ? (
+          <p className="step">
+            <Spinner label="Starting" /> <span className="clipped">{asDraft(starting.input).text}</span>
+          </p>
+        ) : (
+          <AgentProblems />
+        )}
       </div>
     </>
   );

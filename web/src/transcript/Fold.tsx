@@ -31,7 +31,7 @@ export function Fold({ id, icon: Icon, label, detail, status, children }: Props)
       <button type="button" className="fold step" aria-expanded={isOpen} onClick={toggle}>
         {status === "inProgress" ? <Spinner label="Running" /> : <Icon />}
         <strong>{label}</strong>
-        <span className="clipped">{detail}</span>
+        {!isOpen && <span className="clipped">{detail}</span>}
         {status === "failed" && <span className="badge bad">Failed</span>}
         <ChevronRight className="chevron" />
       </button>

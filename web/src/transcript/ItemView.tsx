@@ -1,9 +1,10 @@
-import { Bot, Box, Brain, FoldVertical, Globe, ScanSearch, Wrench } from "lucide-react";
+import { Bot, Box, Brain, FoldVertical, Globe, LayoutList, ScanSearch, Wrench } from "lucide-react";
 import { memo } from "react";
 import { Diff } from "../diff/Diff";
 import { diffOfChange } from "../diff/patch";
 import { Spinner } from "../parts/marks";
 import type { Item, ItemOf } from "../protocol";
+import { asDraft } from "../state/drafts";
 import { CodeBlock } from "../text/CodeBlock";
 import { baseName, capitalized } from "../text/format";
 import { Picture } from "../text/Link";
@@ -14,6 +15,8 @@ import { ProposedPlan, UserMessage } from "./messages";
 import { itemKey } from "./rows";
 
 const LONGEST_RESULT = 50_000;
+/** How the id of a message starts that the hub wrote, and not the user. */
+const JOB_REPORT = "job/";
 const DONE = { add: "Created", delete: "Deleted", update: "Edited" };
 const NOT_DONE = { inProgress: "Editing", failed: "Could not edit", declined: "Declined" };
 
@@ -99,6 +102,13 @@ export const ItemView = memo(({ threadId, turnId, item, isFirst, isStreaming }: 
   const id = itemKey(turnId, item.id);
   switch (item.type) {
     case "userMessage":
+      if (item.clientId?.startsWith(JOB_REPORT)) {
+        return (
+          <Fold id={id} icon={LayoutList} label="A job reported back">
+            <CodeBlock code={asDraft(item.content).text} language="" />
+          </Fold>
+        );
+      }
       return <UserMessage input={item.content} start={isFirst ? { threadId, turnId } : undefined} />;
     case "agentMessage":
     case "exitedReviewMode":

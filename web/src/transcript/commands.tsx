@@ -1,5 +1,5 @@
 import { ChevronRight, Telescope } from "lucide-react";
-import { useMemo } from "react";
+import { Fragment, useMemo } from "react";
 import { CopyButton } from "../parts/buttons";
 import { Spinner } from "../parts/marks";
 import type { CommandAction, ItemOf } from "../protocol";
@@ -57,6 +57,30 @@ function subject(action: CommandAction): string {
 
 const VERBS = { read: "Read", search: "Searched for", listFiles: "Listed", unknown: "Ran" };
 
+function Look({ id, item }: { id: string; item: Execution }) {
+  const [isOpen, toggle] = useUnfolded(`${id}/look`);
+  return (
+    <div className="stack tight">
+      <div className="step">
+        <span className="clipped">
+          {item.commandActions.map((action, index) => (
+            <Fragment key={index}>
+              {index > 0 && ", "}
+              {VERBS[action.type]}{" "}
+              {action.type === "read" ? <FileLink path={action.path}>{action.name}</FileLink> : subject(action)}
+            </Fragment>
+          ))}
+        </span>
+        {item.status === "failed" && <Outcome item={item} />}
+        <button type="button" className="fold" aria-label="Output" aria-expanded={isOpen} onClick={toggle}>
+          <ChevronRight className="chevron" />
+        </button>
+      </div>
+      {isOpen && <Command id={id} item={item} />}
+    </div>
+  );
+}
+
 /** A run of commands that only read, search and list. */
 export function Explored({ id, items }: { id: string; items: Execution[] }) {
   const names = [...new Set(items.flatMap((item) => item.commandActions).map(subject))].join(", ");
@@ -70,15 +94,7 @@ export function Explored({ id, items }: { id: string; items: Execution[] }) {
       status={isRunning ? "inProgress" : ""}
     >
       {items.map((item) => (
-        <div key={item.id} className="stack tight">
-          {item.commandActions.map((action, index) => (
-            <div key={index}>
-              {VERBS[action.type]}{" "}
-              {action.type === "read" ? <FileLink path={action.path}>{action.name}</FileLink> : subject(action)}
-            </div>
-          ))}
-          <Command id={`${id}/${item.id}`} item={item} />
-        </div>
+        <Look key={item.id} id={`${id}/${item.id}`} item={item} />
       ))}
     </Fold>
   );

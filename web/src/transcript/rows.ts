@@ -1,7 +1,7 @@
 // A conversation as the flat list that is drawn. The rows of a turn that has not changed keep their identity.
 
 import type { Item, ItemOf, PlanStep, Turn } from "../protocol";
-import type { Conversation, Notice, Pending } from "../state/conversation";
+import { AFTER_THE_TURN, type Conversation, type Notice, type Pending } from "../state/conversation";
 
 export type Row = { key: string } & (
   | { kind: "item"; turnId: string; item: Item; isFirst: boolean; isStreaming: boolean }
@@ -47,11 +47,11 @@ function rowsOfTurn(turn: Turn, { notices, steps }: Source): Row[] {
     // The prompt stays first, even if a notice came before it.
     rows.push(...own.filter(({ position }) => Math.max(position, 1) === index + 1).map(noticeRow));
   });
-  if (turn.items.length === 0) rows.push(...own.map(noticeRow));
+  if (turn.items.length === 0) rows.push(...own.filter(({ position }) => position === 0).map(noticeRow));
   const plan = steps[turn.id];
   if (plan?.length) rows.push({ key: `steps/${turn.id}`, kind: "steps", steps: plan });
   if (turn.status !== "inProgress") rows.push({ key: `end/${turn.id}`, kind: "end", turn });
-  return rows;
+  return [...rows, ...own.filter(({ position }) => position === AFTER_THE_TURN).map(noticeRow)];
 }
 
 const known = new WeakMap<Turn, Pick<Source, "notices" | "steps"> & { rows: Row[] }>();

@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let mut builder = World::builder().unchecked();
+    let mut builder = World::builder().unchecked().config("model = \"sonnet\"");
     for name in ["TERM", "COLORTERM"] {
         if let Some(value) = std::env::var_os(name) {
             builder = builder.env(name, value);

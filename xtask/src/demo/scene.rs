@@ -1,6 +1,6 @@
 //! A small project, and threads in which both agents have worked on it.
 
-use testkit::{CODEX_MODEL, Client, Ran, Thread, World, bash, edit, json, read, say, think};
+use testkit::{Client, Ran, Thread, World, bash, edit, json, read, say, think};
 
 const LIMITER: &str = "export class Limiter {
   private tokens: number;
@@ -65,8 +65,16 @@ pub async fn play(world: &World) {
     let client = world.connect(&mut world.tieline(["app-server"]));
     client.initialize(json!({"tieline": {"titles": false, "keepTurns": true}})).await;
 
+    let agents = client.call("tieline/agent/list", json!({})).await;
+    let codex_model = agents["agents"][1]["models"][0]["model"].as_str().expect("Codex lists its models");
+
+    world
+        .anthropic
+        .script([say("Keep one `Limiter` for each API key in a `Map`, and drop those whose bucket is full again.")]);
+    named(&client, "opus", "Limit each API key").await.run_turn("How would we limit each API key by itself?").await;
+
     world.openai.script([say(EXPLANATION).usage(9_400, 310)]);
-    named(&client, CODEX_MODEL, "Explain the rate limiter").await.run_turn("How does the rate limiter work?").await;
+    named(&client, codex_model, "Explain the rate limiter").await.run_turn("How does the rate limiter work?").await;
 
     world.anthropic.script([
         think("A flood after a quiet spell suggests that the bucket has no ceiling.").and(read(&limiter)),
@@ -81,7 +89,7 @@ pub async fn play(world: &World) {
     world.openai.script([say("The cap is right. One case is left: if the clock steps **backwards**, `earned` is \
                               negative and drains the bucket. `performance.now()` would rule that out.")
     .usage(31_600, 120)]);
-    thread.start_turn_with("A second opinion, please.", json!({"model": CODEX_MODEL})).await.completed().await;
+    thread.start_turn_with("A second opinion, please.", json!({"model": codex_model})).await.completed().await;
     client.close().await;
 }
 

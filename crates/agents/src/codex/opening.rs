@@ -77,7 +77,11 @@ impl<'a> Opening<'a> {
 
         let mut params = open.params.clone();
         params.retain(|name, value| !ORIGIN_PARAMS.contains(&name) && value.get() != "null");
-        params.set("config", thread_config::build(open, &real_cwd, &user, provider));
+        let token = match provider {
+            Some(Provider { name, endpoint }) => endpoint::token(name, endpoint, &open.context.environment).await?,
+            None => None,
+        };
+        params.set("config", thread_config::build(open, &real_cwd, &user, provider, token));
         params.set("cwd", &settings.cwd);
         if !open.keeps_settings || provider.is_some() {
             params.set("model", Some(&settings.model).filter(|model| !model.is_empty()));
@@ -92,7 +96,6 @@ impl<'a> Opening<'a> {
             settings.rest.get("serviceTier").into_iter().for_each(|tier| params.set("serviceTier", tier));
         }
         if let Some(provider) = provider {
-            endpoint::token(&provider.name, &provider.endpoint, &open.context.environment)?;
             params.set("modelProvider", provider.id());
         }
         if open.bare {

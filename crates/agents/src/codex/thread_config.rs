@@ -95,7 +95,13 @@ impl Provider {
 }
 
 /// The client's own overrides with ours over them. `cwd` has no symbolic link in it.
-pub fn build(open: &Open, cwd: &Path, user: &UserConfig, provider: Option<&Provider>) -> Map<String, Value> {
+pub fn build(
+    open: &Open,
+    cwd: &Path,
+    user: &UserConfig,
+    provider: Option<&Provider>,
+    token: Option<String>,
+) -> Map<String, Value> {
     let mut config = Overrides(open.params.get("config").unwrap_or_default());
     if let Some(effort) = open.settings.effort.as_ref().filter(|_| !open.keeps_settings) {
         config.set("model_reasoning_effort", effort.as_str());
@@ -114,8 +120,8 @@ pub fn build(open: &Open, cwd: &Path, user: &UserConfig, provider: Option<&Provi
     if let Some(provider @ Provider { name, endpoint }) = provider {
         let mut table = json!({ "name": name, "base_url": endpoint.base_url, "wire_api": "responses" });
         match (&endpoint.saved_token, &endpoint.token_env) {
-            (Some(token), _) => table["experimental_bearer_token"] = token.expose().into(),
-            // Codex reads the token from the environment itself, so we never hold it.
+            (Some(_), _) => table["experimental_bearer_token"] = token.into(),
+            // Codex reads the token from the environment itself, so it is not in the request.
             (None, Some(variable)) => table["env_key"] = variable.as_str().into(),
             (None, None) => {}
         }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use reqwest::{Method, NoProxy, Proxy, RequestBuilder, Response, Url, header::RETRY_AFTER};
 use serde::Deserialize;
 use serde_json::Value;
-use tieline_config::{Endpoint, Environment};
+use tieline_config::{Endpoint, Environment, KeyringEntry, SavedToken};
 use tieline_protocol::{Error, ErrorKind, Model, TurnError, one_line};
 
 /// Many local models have no more.
@@ -22,15 +22,21 @@ pub fn context_window(endpoint: &Endpoint) -> u64 {
     endpoint.context_window.unwrap_or(CONTEXT_WINDOW)
 }
 
-pub fn token<'a>(name: &str, endpoint: &'a Endpoint, environment: &'a Environment) -> Result<Option<&'a str>, Error> {
-    if let Some(saved) = &endpoint.saved_token {
-        return Ok(Some(saved.expose()));
-    }
-    let read = |variable| {
-        let missing = || format!("the endpoint `{name}` takes its token from {variable}, which is not set; set it");
-        environment.get(variable).map(str::trim).ok_or_else(|| Error::invalid(missing()))
+pub async fn token(name: &str, endpoint: &Endpoint, environment: &Environment) -> Result<Option<String>, Error> {
+    let (token, missing) = match (&endpoint.saved_token, &endpoint.token_env) {
+        (None, None) => return Ok(None),
+        (Some(SavedToken::InFile(token)), _) => return Ok(Some(token.clone())),
+        (Some(SavedToken::InKeyring), _) => {
+            let entry = KeyringEntry::new(environment, name, &endpoint.base_url);
+            let token = tokio::task::spawn_blocking(move || entry.read()).await.map_err(Error::failed)?;
+            (token, "the keyring, which did not give it; unlock that, or save the token again".to_owned())
+        }
+        (None, Some(variable)) => (
+            environment.get(variable).map(|token| token.trim().to_owned()),
+            format!("{variable}, which is not set; set it"),
+        ),
     };
-    endpoint.token_env.as_deref().map(read).transpose()
+    token.map(Some).ok_or_else(|| Error::invalid(format_args!("the endpoint `{name}` takes its token from {missing}")))
 }
 
 pub async fn models(name: &str, endpoint: &Endpoint, environment: &Environment) -> Result<Vec<Model>, Error> {
@@ -61,7 +67,7 @@ impl Http {
         let base_url = base_url.ok_or_else(|| {
             Error::invalid(format_args!("endpoints.{name}.base_url is no URL; write it as http://127.0.0.1:8080/v1"))
         })?;
-        let token = token(name, endpoint, environment)?.map(str::to_owned);
+        let token = token(name, endpoint, environment).await?;
         // The hub's own proxy variables are those of whichever client started it.
         let mut builder =
             reqwest::Client::builder().no_proxy().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT);
@@ -120,7 +126,7 @@ impl Http {
             body.extend(chunk);
         }
         let (kind, remedy) = match status.as_u16() {
-            401 | 403 => (ErrorKind::Other, "; check the token that its token_env names"),
+            401 | 403 => (ErrorKind::Other, "; check its token, which is saved in the settings or named by token_env"),
             404 => (ErrorKind::ModelNotFound, "; check the model's name and its base_url"),
             429 => (ErrorKind::RateLimitExceeded, ""),
             503 | 529 => (ErrorKind::ServerOverloaded, ""),

@@ -32,7 +32,7 @@ pub async fn list(hub: &Hub, client: &Client, params: AgentListParams) -> Result
             agents.insert(index.min(agents.len()), unusable(id, missing));
         }
     }
-    Ok(AgentListResponse { agents, defaults })
+    Ok(AgentListResponse { agents, default_agent: catalog.owner(&defaults.model), defaults })
 }
 
 fn unusable(id: &AgentId, problem: String) -> AgentEntry {

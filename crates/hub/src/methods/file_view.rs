@@ -1,8 +1,13 @@
 //! A file that a thread mentions, read for a viewer.
 
-use std::{fs, io::Read, path::Path};
+use std::{
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use tieline_agents::Context;
 use tieline_protocol::{
     Error,
     methods::{FileContent, FileReadParams},
@@ -12,14 +17,29 @@ use crate::{Result, client::Client, hub::blocking};
 
 const MAX_BYTES: u64 = 8 << 20;
 
-pub async fn read(client: &Client, FileReadParams { path }: FileReadParams) -> Result<FileContent> {
-    let path = client.context.cwd.join(client.context.environment.expand_home(&path));
-    blocking(move || content(&path).map_err(|cause| Error::invalid(format_args!("{}: {cause}", path.display()))))
-        .await?
+pub async fn read(client: &Client, FileReadParams { path, image_only }: FileReadParams) -> Result<FileContent> {
+    let Context { cwd, environment, home, .. } = &*client.context;
+    let path = cwd.join(environment.expand_home(&path));
+    let secrets = [
+        home.tokens(),
+        environment.codex_home().join("auth.json"),
+        environment.claude_home().join(".credentials.json"),
+    ];
+    let read = move || {
+        let content = path.canonicalize().and_then(|real| content(&real, image_only, &secrets));
+        content.map_err(|cause| Error::invalid(format_args!("{}: {cause}", path.display())))
+    };
+    blocking(read).await?
 }
 
-fn content(path: &Path) -> std::io::Result<FileContent> {
+fn content(path: &Path, image_only: bool, secrets: &[PathBuf]) -> std::io::Result<FileContent> {
     let refuse = |reason: &str| Err(std::io::Error::other(reason));
+    if secrets.iter().any(|secret| secret.canonicalize().is_ok_and(|secret| secret == path)) {
+        return refuse("it holds a login or tokens, so it is not shown");
+    }
+    if image_only && image_type(path).is_none() {
+        return refuse("it is not an image");
+    }
     // Opening a pipe would wait for ever.
     if !fs::metadata(path)?.is_file() {
         return refuse("it is not a file");

@@ -2,7 +2,8 @@
 //!
 //! Nothing here yields between reading a file and replacing it, so two clients cannot undo each other's change.
 
-use tieline_config::{Config, Home, templates};
+use tieline_agents::Context;
+use tieline_config::{Config, Endpoint, Home, KeyringEntry, SavedToken, templates};
 use tieline_protocol::{
     Error,
     methods::{
@@ -11,7 +12,7 @@ use tieline_protocol::{
     },
 };
 
-use crate::Result;
+use crate::{Result, hub::blocking};
 
 const MAX_TEMPLATE_BYTES: usize = 100_000;
 
@@ -34,17 +35,33 @@ pub fn write(home: &Home, preferences: &Preferences) -> Result<Empty> {
     Ok(Empty {})
 }
 
-pub fn save_endpoint(home: &Home, endpoint: &EndpointSaveParams) -> Result<Empty> {
-    if !["http://", "https://"].iter().any(|scheme| endpoint.base_url.starts_with(scheme)) {
+pub async fn save_endpoint(context: &Context, endpoint: EndpointSaveParams) -> Result<Empty> {
+    let EndpointSaveParams { name, base_url, token, .. } = &endpoint;
+    if !["http://", "https://"].iter().any(|scheme| base_url.starts_with(scheme)) {
         return Err(Error::invalid("baseUrl: it is no URL; write it as http://127.0.0.1:8080/v1"));
     }
-    Config::save_endpoint(home, endpoint)?;
+    Config::check_endpoint_name(&context.home, name)?;
+    forget_token(context, name, |earlier| token.is_some() || earlier.base_url != *base_url).await?;
+    let entry = KeyringEntry::new(&context.environment, name, base_url);
+    let token = token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned);
+    let saved = blocking(move || token.map(|token| entry.keep(token))).await?;
+    Config::save_endpoint(&context.home, &endpoint, saved)?;
     Ok(Empty {})
 }
 
-pub fn delete_endpoint(home: &Home, EndpointDeleteParams { name }: EndpointDeleteParams) -> Result<Empty> {
-    Config::delete_endpoint(home, &name)?;
+pub async fn delete_endpoint(context: &Context, EndpointDeleteParams { name }: EndpointDeleteParams) -> Result<Empty> {
+    forget_token(context, &name, |_| true).await?;
+    Config::delete_endpoint(&context.home, &name)?;
     Ok(Empty {})
+}
+
+async fn forget_token(context: &Context, name: &str, when: impl Fn(&Endpoint) -> bool) -> Result<()> {
+    let Some(endpoint) = Config::load(&context.home)?.endpoints.remove(name).filter(when) else { return Ok(()) };
+    if endpoint.saved_token == Some(SavedToken::InKeyring) {
+        let entry = KeyringEntry::new(&context.environment, name, &endpoint.base_url);
+        blocking(move || entry.clear()).await?;
+    }
+    Ok(Config::forget_token(&context.home, name)?)
 }
 
 pub fn list_templates(home: &Home) -> Result<Vec<Template>> {

@@ -17,11 +17,14 @@ pub struct AgentListParams {
 method!("tieline/agent/list": AgentListParams => AgentListResponse);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct AgentListResponse {
     /// Claude Code and Codex, installed or not, and then those of `config.toml`.
     pub agents: Vec<AgentEntry>,
     /// What a thread in `cwd` starts with. An empty model means Codex's default.
     pub defaults: Settings,
+    /// The agent of that model, which may be in no list.
+    pub default_agent: AgentId,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,8 +110,12 @@ method!("tieline/template/change": TemplateChangeParams => Vec<Template>);
 
 /// Reads a text file or an image, to show it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct FileReadParams {
     pub path: PathBuf,
+    /// For a path that a model chose, and no person has pressed.
+    #[serde(default)]
+    pub image_only: bool,
 }
 method!("tieline/file/read": FileReadParams => FileContent);
 

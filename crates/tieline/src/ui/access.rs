@@ -3,23 +3,56 @@
 //! A browser sends a cookie to every port of a host, so any other local server may see ours. The cookie therefore only
 //! loads the page's own files. All else takes the token, which the page keeps in storage that belongs to this port.
 
-use axum::http::{HeaderMap, HeaderName, Uri, header};
+use std::sync::Mutex;
+
+use axum::http::{HeaderMap, HeaderName, header};
+use sha2::{Digest, Sha256};
 
 use crate::app_server::auth::Auth;
 
 pub struct Access {
     port: u16,
     token: Auth,
+    secret: String,
     pass: Auth,
-    cookie: String,
+    pub cookie: String,
+    /// Stands for the token once.
+    ticket: Mutex<Option<Auth>>,
 }
 
 impl Access {
-    /// Also returns the URL that carries the token.
-    pub fn new(port: u16) -> anyhow::Result<(Self, String)> {
+    pub fn new(port: u16) -> anyhow::Result<Self> {
         let ((token, secret), (pass, value)) = (Auth::generate()?, Auth::generate()?);
         let cookie = format!("tieline-{port}={value}; Path=/; HttpOnly; SameSite=Lax");
-        Ok((Self { port, token, pass, cookie }, format!("http://127.0.0.1:{port}/?token={secret}")))
+        Ok(Self { port, token, secret, pass, cookie, ticket: Mutex::default() })
+    }
+
+    pub fn url(&self) -> String {
+        self.url_with(&self.secret)
+    }
+
+    /// For a command line, which other users of the machine can read for as long as its program runs.
+    pub fn single_use_url(&self) -> anyhow::Result<String> {
+        let (ticket, value) = Auth::generate()?;
+        *self.ticket.lock().expect("nothing panics under this lock") = Some(ticket);
+        Ok(self.url_with(&value))
+    }
+
+    fn url_with(&self, token: &str) -> String {
+        format!("http://127.0.0.1:{}/?token={token}", self.port)
+    }
+
+    pub fn redeems(&self, value: &str) -> bool {
+        self.ticket.lock().expect("nothing panics under this lock").take_if(|ticket| ticket.accepts(value)).is_some()
+    }
+
+    pub fn is_token(&self, value: &str) -> bool {
+        self.token.accepts(value)
+    }
+
+    /// Shows an open tab that this is its server, and not another program that has taken the port since.
+    pub fn proof(&self, challenge: &str) -> String {
+        hex::encode(Sha256::digest(format!("{challenge} {}", self.secret)))
     }
 
     /// Refuses a name that another site has pointed at this machine, and a request that another site's page made.
@@ -27,11 +60,6 @@ impl Access {
         let host = text(headers, header::HOST);
         let is_ours = ["127.0.0.1", "localhost"].iter().any(|name| host == format!("{name}:{}", self.port));
         is_ours && headers.get(header::ORIGIN).is_none_or(|origin| *origin == format!("http://{host}"))
-    }
-
-    /// The cookie that a request earns by having the token in its URL.
-    pub fn cookie_for(&self, uri: &Uri) -> Option<&str> {
-        self.token.accepts(uri.query()?.strip_prefix("token=")?).then_some(&self.cookie)
     }
 
     pub fn has_cookie(&self, headers: &HeaderMap) -> bool {

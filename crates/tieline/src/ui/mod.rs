@@ -42,18 +42,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
-    let workspace = Workspace::open(&args.workspace)?;
+    let environment = Environment::current();
+    let workspace = Workspace::open(&args.workspace, &environment.user_home())?;
     std::env::set_current_dir(workspace.first_root())?;
-    let hub = Hub::new(&Environment::current(), overrides, Transport::Socket)?;
+    let hub = Hub::new(&environment, overrides, Transport::Socket)?;
     let (listener, stopped) = (listen(args.port, &workspace).await?, stop_signal()?);
     // Bad settings are reported here rather than in the page.
     hub.connect("tieline").await?;
 
-    let (access, url) = Access::new(listener.local_addr()?.port())?;
-    output::line(&url)?;
+    let access = Access::new(listener.local_addr()?.port())?;
+    output::line(access.url())?;
     output::note("Ctrl-C stops serving the page. Running turns and jobs go on.");
     if !args.no_open {
-        open_browser(url);
+        open_browser(access.single_use_url()?);
     }
     let site = Site { access, workspace, service: Service { hub, auth: None, observer: None } };
     let listener = listener.tap_io(|client| drop(client.set_nodelay(true)));

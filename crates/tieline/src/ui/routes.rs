@@ -7,7 +7,7 @@ use axum::{
     extract::{Request, State},
     http::{HeaderValue, StatusCode, header},
     middleware::{self, Next},
-    response::{IntoResponse, Response},
+    response::{IntoResponse, Redirect, Response},
     routing::{get, post},
 };
 use hyper_util::rt::TokioIo;
@@ -36,6 +36,7 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/export", post(transfer::export))
         .route("/import", post(transfer::import))
         .route_layer(middleware::from_fn_with_state(site.clone(), require_token))
+        .route("/proof", get(proof))
         .fallback(get(asset))
         .layer(middleware::from_fn_with_state(site.clone(), guard))
         .with_state(site)
@@ -59,12 +60,22 @@ async fn require_token(State(site): Shared, request: Request, next: Next) -> Res
 }
 
 async fn asset(State(site): Shared, request: Request) -> Response {
-    let cookie = site.access.cookie_for(request.uri());
-    if cookie.is_none() && !site.access.has_cookie(request.headers()) {
-        return NO_TOKEN.into_response();
+    let (access, uri) = (&site.access, request.uri());
+    let file = || assets::serve(uri.path()).ok_or(StatusCode::NOT_FOUND);
+    match uri.query().map(|query| query.strip_prefix("token=").unwrap_or_default()) {
+        Some(token) if access.is_token(token) => ([(header::SET_COOKIE, &access.cookie)], file()).into_response(),
+        Some(ticket) if access.redeems(ticket) => Redirect::to(&access.url()).into_response(),
+        None if access.has_cookie(request.headers()) => file().into_response(),
+        // The page keeps the token of its URL, so it is never served with a wrong one.
+        _ => NO_TOKEN.into_response(),
     }
-    let file = assets::serve(request.uri().path()).ok_or(StatusCode::NOT_FOUND);
-    (cookie.map(|cookie| [(header::SET_COOKIE, cookie)]), file).into_response()
+}
+
+async fn proof(State(site): Shared, request: Request) -> Response {
+    match site.access.has_cookie(request.headers()) {
+        true => site.access.proof(request.uri().query().unwrap_or_default()).into_response(),
+        false => NO_TOKEN.into_response(),
+    }
 }
 
 async fn socket(State(site): Shared, mut request: Request) -> Response {

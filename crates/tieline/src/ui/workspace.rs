@@ -37,7 +37,7 @@ struct Folder {
 }
 
 impl Workspace {
-    pub fn open(given: &Path) -> anyhow::Result<Self> {
+    pub fn open(given: &Path, home: &Path) -> anyhow::Result<Self> {
         let unusable = |cause: &dyn std::fmt::Display| {
             anyhow!("cannot open {}: {cause}; name a folder or a .code-workspace file", given.display())
         };
@@ -51,7 +51,7 @@ impl Workspace {
         let text = std::fs::read_to_string(&path).map_err(|cause| unusable(&cause))?;
         let file = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default());
         let WorkspaceFile { folders } = file.map_err(|cause| unusable(&cause))?;
-        let roots = Vec::from_iter(folders.into_iter().filter_map(|folder| folder.into_root(path.parent()?)));
+        let roots = Vec::from_iter(folders.into_iter().filter_map(|folder| folder.into_root(path.parent()?, home)));
         ensure!(!roots.is_empty(), "{} names no folder on this machine; add one to its `folders`", given.display());
         Ok(Self { name: name_of(&path.with_extension("")), roots })
     }
@@ -70,12 +70,17 @@ impl Workspace {
 }
 
 impl Folder {
-    fn into_root(self, base: &Path) -> Option<Root> {
+    /// A file may come from a stranger, and a root is where new threads may write.
+    fn into_root(self, base: &Path, home: &Path) -> Option<Root> {
         let named = base.join(self.path?);
         let Some(path) = named.canonicalize().ok().filter(|path| path.is_dir()) else {
             output::note(format_args!("warning: {} is not a folder, and is left out", named.display()));
             return None;
         };
+        if home.canonicalize().is_ok_and(|home| home.starts_with(&path)) {
+            output::note(format_args!("warning: {} holds all of your files, and is left out", path.display()));
+            return None;
+        }
         Some(Root { name: self.name.unwrap_or_else(|| name_of(&path)), path })
     }
 }

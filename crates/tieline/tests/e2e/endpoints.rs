@@ -167,3 +167,26 @@ async fn an_endpoint_that_cannot_be_used_says_why_and_leaves_the_menu_working() 
     let error = client.start_thread(MODEL).await.start_turn("go").await.finished().await.error.unwrap();
     assert!(error.contains("LOCAL_TOKEN, which is not set"), "{error}");
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_saved_token_is_kept_in_the_keyring_and_only_sent_to_its_own_url() {
+    let keyring = r#"f=$TESTKIT_WORLD/keyring; case $1 in store) cat >"$f";; lookup) cat "$f";; clear) rm "$f";; esac"#;
+    let world = World::builder().stub("secret-tool", keyring).build().await;
+    let (api, other, client) = (ScriptedApi::responses().await, ScriptedApi::responses().await, world.client().await);
+    let token_sent_after_saving = async |api: &ScriptedApi, tools: bool, token: Option<&str>| {
+        api.script([say("Hello.")]);
+        let endpoint = json!({"name": "local", "baseUrl": api.url, "models": ["qwen"], "tools": tools, "token": token});
+        client.call("tieline/endpoint/save", endpoint).await;
+        client.start_thread(MODEL).await.run_turn("hello").await;
+        api.last_request().header("authorization").map(str::to_owned)
+    };
+
+    assert_eq!(token_sent_after_saving(&api, false, Some("sesame")).await.unwrap(), "Bearer sesame");
+    assert_eq!(token_sent_after_saving(&api, true, None).await.unwrap(), "Bearer sesame");
+    assert_eq!(world.read(world.root.join("keyring")), "sesame");
+    assert!(!world.read(world.tieline_home.join("tokens.toml")).contains("sesame"));
+
+    assert_eq!(token_sent_after_saving(&other, false, None).await, None);
+    assert!(!world.root.join("keyring").exists());
+}

@@ -77,6 +77,7 @@ async fn a_chat_streams_queues_steers_and_shows_markup_as_text() {
 async fn requests_reach_two_tabs_and_a_lost_hub_is_caught_up_with() {
     let (world, gate) = (with_mcp_server().await, Gate::new());
     title_all(&world, "Asking");
+    world.write(".claude/skills/prune/SKILL.md", "---\nname: prune\ndescription: Prunes\n---\nCut in winter.");
     let options = json!([{"label": "Quince", "description": "Tart"}, {"label": "Fig", "description": "Sweet"}]);
     let question = json!({"question": "Which fruit?", "header": "Fruit", "options": options, "multiSelect": false});
     world.anthropic.script([
@@ -93,6 +94,8 @@ async fn requests_reach_two_tabs_and_a_lost_hub_is_caught_up_with() {
         say("Figs picked."),
         say("Half an answer").held(&gate),
         say("Back again."),
+        say("Skill used."),
+        say("On the way").held(&gate),
     ]);
     let browser = world.browse(&world.ui(".").await, "asking", &[]);
 
@@ -103,6 +106,7 @@ async fn requests_reach_two_tabs_and_a_lost_hub_is_caught_up_with() {
     assert!(world.project.join("allowed").exists() && !world.project.join("declined").exists());
     let results = world.anthropic.request_with("mauve").await.tool_results().join("\n");
     assert!(results.contains("Fig"), "{results}");
+    assert!(world.anthropic.request_with("the fig tree").await.contains("Cut in winter."));
 }
 
 #[tokio::test]
@@ -139,8 +143,36 @@ async fn history_is_diffed_rewound_forked_exported_and_handed_off() {
 }
 
 #[tokio::test]
+async fn one_prompt_goes_to_both_vendors_and_a_turn_to_the_other_for_review() {
+    let (world, gate) = (World::new().await, Gate::new());
+    world.write("list.txt", "apple\n");
+    commit_all(&world).await;
+    title_all(&world, "Fruit");
+    world.anthropic.script([say("Apples are blue."), bash("echo claude >>list.txt"), say("Claude added a line.")]);
+    world.openai.script([
+        say("Apples are not blue."),
+        bash("echo codex >>list.txt"),
+        say("Codex added a line.").held(&gate),
+    ]);
+    let browser = world.browse(&world.ui(".").await, "jobs", &[]);
+
+    browser.reached("cue: let Codex finish").await;
+    gate.release();
+
+    browser.finished().await;
+    assert_eq!(world.read("list.txt"), "apple\ncodex\n");
+    assert!(world.openai.request(0).await.contains("Apples are blue."));
+}
+
+#[tokio::test]
 async fn a_first_run_says_what_to_do_and_an_endpoints_token_is_write_only() {
-    let world = World::builder().without("codex").env_remove("ANTHROPIC_API_KEY").build().await;
+    let world = World::builder()
+        .without("codex")
+        .without("secret-tool")
+        .without("security")
+        .env_remove("ANTHROPIC_API_KEY")
+        .build()
+        .await;
     for file in ["api/file", "site/file"] {
         world.write(file, "");
     }

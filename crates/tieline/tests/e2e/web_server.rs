@@ -39,12 +39,12 @@ async fn every_route_needs_the_token_and_the_pages_own_host_and_origin() {
     assert!(!cookie.contains(token));
     let (cookie, bearer) = (&*format!("Cookie: {cookie}"), &*format!("Authorization: Bearer {token}"));
 
-    for line in ["GET /", "GET /?token=wrong", "GET /assets/none.js"] {
+    for line in ["GET /", "GET /?token=wrong", "GET /assets/none.js", "GET /proof?a"] {
         assert_eq!(status(line, &[]).await, "401", "{line}");
     }
     assert_eq!([status("GET /", &[cookie]).await, status("GET /../Cargo.toml", &[cookie]).await], ["200", "404"]);
     // Other local servers are sent the cookie too, so it opens nothing but the page's files.
-    for line in ["GET /workspace", "GET /socket", "POST /export", "POST /import"] {
+    for line in ["GET /?token=wrong", "GET /workspace", "GET /socket", "POST /export", "POST /import"] {
         assert_eq!(status(line, &[cookie]).await, "401", "{line}");
     }
 
@@ -59,17 +59,21 @@ async fn every_route_needs_the_token_and_the_pages_own_host_and_origin() {
 }
 
 #[tokio::test]
-async fn a_workspace_file_names_the_roots_and_the_browser_is_given_the_url() {
+async fn a_workspace_file_names_the_roots_and_the_browser_is_given_a_url_that_works_once() {
     let world =
         World::builder().stub("xdg-open", "echo opened $1 >&2").stub("open", "echo opened $1 >&2").build().await;
     world.write("api/file", "");
-    let folders = r#"[{"path": "api", "name": "Server"}, {"path": "gone"}, {"uri": "ssh://far"}, {"path": "."},]"#;
+    let folders =
+        r#"[{"path": "api", "name": "Server"}, {"path": "gone"}, {"uri": "ssh://far"}, {"path": "/"}, {"path": "."},]"#;
     world.write("Shop.code-workspace", format!("\u{feff}{{\r\n// Ours\r\n\"folders\": {folders},\r\n}}"));
 
     let ui = Background::spawn(&mut world.tieline(["ui", "Shop.code-workspace", "--port", "0"]));
 
     let opened = ui.line_with("opened ").await;
-    let (address, token) = address_and_token(opened.trim_start_matches("opened "));
+    let (address, ticket) = address_and_token(opened.trim_start_matches("opened "));
+    let redirect = fetch(address, &format!("GET /?token={ticket}"), &[]).await;
+    let (_, token) = address_and_token(redirect.lines().find_map(|line| line.strip_prefix("location: ")).unwrap());
+    assert!(token != ticket && fetch(address, &format!("GET /?token={ticket}"), &[]).await.contains(" 401 "));
     let response = fetch(address, "GET /workspace", &[&format!("Authorization: Bearer {token}")]).await;
     let project = world.project.canonicalize().unwrap();
     let name = project.file_name().unwrap().to_str();
@@ -77,11 +81,31 @@ async fn a_workspace_file_names_the_roots_and_the_browser_is_given_the_url() {
     let workspace: Value = serde_json::from_str(response.lines().last().unwrap()).unwrap();
     assert_eq!(workspace, json!({"name": "Shop", "roots": roots}));
     ui.line_with("gone is not a folder").await;
+    ui.line_with("/ holds all of your files").await;
 
     let port = address.split_once(':').unwrap().1;
     assert!(world.run(["ui", "--port", port]).await.failure().contains("hint: --port 0 takes any free port"));
     world.write("broken.code-workspace", "{");
     for unusable in ["missing", "api/file", "broken.code-workspace"] {
         assert!(world.run(["ui", unusable]).await.failure().contains("hint: name a folder or a .code-workspace file"));
+    }
+}
+
+#[tokio::test]
+async fn the_viewer_is_given_no_login_and_an_image_link_no_text() {
+    let world = World::new().await;
+    let client = world.client().await;
+    let login = world.write(world.claude_home.join(".credentials.json"), "{}");
+    std::os::unix::fs::symlink(login, world.project.join("logo.png")).unwrap();
+    world.write("notes.txt", "\u{feff}hello");
+    let read = async |path: &str, image_only: bool| {
+        client.try_call("tieline/file/read", json!({"path": path, "imageOnly": image_only})).await
+    };
+
+    assert_eq!(read("notes.txt", false).await.unwrap(), json!({"type": "text", "text": "hello"}));
+    for (path, image_only, reason) in
+        [("notes.txt", true, "not an image"), ("logo.png", false, "login"), (".", false, "not a file")]
+    {
+        assert!(read(path, image_only).await.unwrap_err().message.contains(reason), "{path}");
     }
 }
