@@ -72,6 +72,8 @@ pub(crate) fn shrink(path: &Path) -> Result<()> {
     for _ in (0..free_pages).step_by(1000) {
         connection.pragma(None, "incremental_vacuum", 1000, |_| Ok(()))?;
     }
+    // Writers wait while this does.
+    connection.busy_timeout(std::time::Duration::from_millis(100))?;
     Ok(connection.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()))?)
 }
 

@@ -4,7 +4,7 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::Connection;
+use rusqlite::{Connection, TransactionBehavior};
 use tieline_protocol::ThreadId;
 use tokio::sync::oneshot;
 
@@ -118,7 +118,8 @@ fn index_until_next(
 
 fn commit_group(connection: &mut Connection, group: Vec<Batch>) {
     let mut commit = |batches: &[Batch]| -> Result<()> {
-        let transaction = connection.transaction()?;
+        // Only a transaction that begins as a write waits for another writer.
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for batch in batches {
             batch.writes.iter().try_for_each(|write| write.apply(&transaction, &batch.thread))?;
         }

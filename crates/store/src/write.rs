@@ -150,7 +150,7 @@ impl Write {
             Self::Index => search::index::step(connection).map(drop),
             Self::Checkpoint(turn, checkpoint) => run(
                 connection,
-                "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)",
+                "INSERT INTO checkpoints VALUES (?, ?, ?)",
                 params![key()?, turn.as_str(), checkpoint.get()],
             ),
             Self::ForgetCheckpoints => run(

@@ -17,6 +17,7 @@ use crate::{Result, hub::blocking, registry::lock};
 const FILE_CLOCK_LAG_MS: i64 = 10;
 /// Codex gives a command 150 ms to fail before it reports that it has started it.
 const REPORT_LAG_MS: i64 = 250;
+const USER_SHELL: &str = "userShell";
 const STILL_RUNNING: i64 = i64::MAX;
 
 pub struct Board {
@@ -30,11 +31,16 @@ pub struct Board {
     pub(super) moments: watch::Sender<()>,
 }
 
+#[derive(Clone)]
 struct Span {
     thread: ThreadId,
     item: ItemId,
     time: Range<i64>,
     tool: Tool,
+    /// It is the user's own command, and no thread's.
+    is_users: bool,
+    /// Its item is open, but the thread waits for a person.
+    is_paused: bool,
 }
 
 /// Notes the work of one thread, or of its subagents, on a board.
@@ -44,8 +50,8 @@ pub struct Pen {
     pub(super) thread: ThreadId,
 }
 
-/// What kind of writing an item stands for, if any. The user's own commands are not the thread's.
-pub fn tool_of(item: &Item) -> Option<Tool> {
+/// What kind of writing an item stands for, if any.
+fn tool_of(item: &Item) -> Option<Tool> {
     if !matches!(item.kind, ItemKind::CommandExecution | ItemKind::Other) {
         return None;
     }
@@ -53,7 +59,7 @@ pub fn tool_of(item: &Item) -> Option<Tool> {
     match item.body() {
         ItemBody::CommandExecution { status: ItemStatus::Declined, .. }
         | ItemBody::FileChange { status: ItemStatus::Declined, .. } => None,
-        ItemBody::CommandExecution { source, command_actions, .. } if source != "userShell" => {
+        ItemBody::CommandExecution { command_actions, .. } => {
             (command_actions.is_empty() || command_actions.iter().any(may_write)).then_some(Tool::Command)
         }
         ItemBody::FileChange { changes, status } => {
@@ -61,6 +67,15 @@ pub fn tool_of(item: &Item) -> Option<Tool> {
         }
         _ => None,
     }
+}
+
+/// Whether the item is the thread's own work, and may have written.
+pub fn may_have_written(item: &Item) -> bool {
+    tool_of(item).is_some() && !has_source(item, USER_SHELL)
+}
+
+fn has_source(item: &Item, name: &str) -> bool {
+    matches!(item.body(), ItemBody::CommandExecution { source, .. } if source == name)
 }
 
 impl Board {
@@ -88,8 +103,7 @@ impl Pen {
     /// `rest` is the notification's other fields, which have the agent's own times if it gives any.
     pub fn item_started(&self, item: &Item, rest: &Fields) {
         if let Some(tool) = tool_of(item) {
-            let is_late =
-                matches!(item.body(), ItemBody::CommandExecution { source, .. } if source == "unifiedExecStartup");
+            let is_late = has_source(item, "unifiedExecStartup");
             let start = rest.get("startedAtMs").unwrap_or_else(now_ms)
                 - if is_late { REPORT_LAG_MS } else { FILE_CLOCK_LAG_MS };
             // No tool is older than its turn.
@@ -97,11 +111,17 @@ impl Pen {
                 .iter()
                 .find(|(thread, _)| *thread == self.thread)
                 .map_or(start, |(_, since)| start.max(*since));
-            lock(&self.board.spans).push(Span {
-                thread: self.thread.clone(),
+            let mut spans = lock(&self.board.spans);
+            // Claude Code shows all of a message's calls while the first one waits. Codex shows only one that runs.
+            let is_paused = !is_late && spans.iter().any(|span| span.thread == self.thread && span.is_paused);
+            let (thread, time) = (self.thread.clone(), start..if is_paused { start } else { STILL_RUNNING });
+            spans.push(Span {
+                thread,
                 item: item.id.clone(),
-                time: start..STILL_RUNNING,
+                time,
                 tool,
+                is_users: has_source(item, USER_SHELL),
+                is_paused,
             });
             self.board.moments.send_replace(());
         }
@@ -116,31 +136,33 @@ impl Pen {
         }
         let (end, mut spans) = (rest.get("completedAtMs").unwrap_or_else(now_ms), lock(&self.board.spans));
         for span in spans.iter_mut().filter(|span| self.owns(span, &item.id)) {
+            span.is_paused = false;
             (span.time.end, span.tool) =
                 (if span.time.end == STILL_RUNNING { end } else { span.time.end }, tool.clone());
         }
         self.board.moments.send_replace(());
     }
 
-    /// While a person is being asked, the tool is not at work, and they may well be.
-    pub fn item_paused(&self, item: &ItemId) {
-        let mut spans = lock(&self.board.spans);
-        spans
-            .iter_mut()
-            .filter(|span| self.owns(span, item))
-            .for_each(|span| span.time.end = span.time.end.min(now_ms()));
+    /// While a person is being asked, the thread's tools may not be at work, and the person may well be.
+    pub fn pause(&self) {
+        for span in
+            lock(&self.board.spans).iter_mut().filter(|span| self.is_own(span) && span.time.end == STILL_RUNNING)
+        {
+            (span.time.end, span.is_paused) = (now_ms(), true);
+        }
     }
 
-    pub fn item_resumed(&self, item: &ItemId) {
-        let mut spans = lock(&self.board.spans);
-        if let Some(tool) = spans.iter().find(|span| self.owns(span, item)).map(|span| span.tool.clone()) {
-            spans.push(Span {
-                thread: self.thread.clone(),
-                item: item.clone(),
-                time: now_ms() - FILE_CLOCK_LAG_MS..STILL_RUNNING,
-                tool,
-            });
+    pub fn resume(&self) {
+        let (mut spans, mut resumed) = (lock(&self.board.spans), Vec::new());
+        for span in spans.iter_mut().filter(|span| span.thread == self.thread && span.is_paused) {
+            span.is_paused = false;
+            resumed.push(Span { time: now_ms() - FILE_CLOCK_LAG_MS..STILL_RUNNING, ..span.clone() });
         }
+        spans.extend(resumed);
+    }
+
+    fn is_own(&self, span: &Span) -> bool {
+        span.thread == self.thread && !span.is_users
     }
 
     fn owns(&self, span: &Span, item: &ItemId) -> bool {
@@ -161,12 +183,9 @@ impl Pen {
         spans
             .iter_mut()
             .filter(|span| span.thread == self.thread)
-            .for_each(|span| span.time.end = span.time.end.min(now));
-        let activity = |span: &Span| Activity {
-            is_own: span.thread == self.thread,
-            time: span.time.clone(),
-            tool: span.tool.clone(),
-        };
+            .for_each(|span| (span.time.end, span.is_paused) = (span.time.end.min(now), false));
+        let activity =
+            |span: &Span| Activity { is_own: self.is_own(span), time: span.time.clone(), tool: span.tool.clone() };
         let activities = spans.iter().filter(|span| span.time.end > since).map(activity).collect();
         let oldest = readers.iter().map(|(_, since)| *since).min().unwrap_or(now);
         spans.retain(|span| span.time.end > oldest);

@@ -1,6 +1,7 @@
 //! Recording, beside each turn and never in its way, what it does to a working tree that others may share.
 
 mod board;
+mod files;
 mod recording;
 
 use std::{
@@ -10,7 +11,8 @@ use std::{
 };
 
 use board::Board;
-pub use board::{Pen, tool_of};
+pub use board::Pen;
+pub use files::Files;
 pub use recording::Recording;
 use tieline_agents::Context;
 use tieline_protocol::ThreadId;

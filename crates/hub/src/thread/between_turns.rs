@@ -9,6 +9,7 @@ impl LiveThread {
         if self.is_dismissing || self.hub.stopping.is_cancelled() {
             return;
         }
+        let has_subagents = self.conversation.outcomes.last().is_some_and(|outcome| outcome.turn.tieline.quiet);
         for outcome in std::mem::take(&mut self.conversation.outcomes) {
             // As in Codex, whoever stops a turn does not want the next to start.
             self.pause_inbox(outcome.turn.status == TurnStatus::Interrupted);
@@ -20,7 +21,7 @@ impl LiveThread {
             }
         }
         if self.is_idle() {
-            self.close_checkpoint();
+            self.follow_background_work(has_subagents);
         }
         if (self.inbox.is_empty() && !self.pursuit.is_due) || !self.is_idle() || self.conversation.record.archived {
             return;

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tieline_agents::Event;
-use tieline_protocol::{Approval, ItemId, SandboxMode};
+use tieline_protocol::{Approval, SandboxMode};
 use tokio::{task::JoinHandle, time::timeout};
 
 use super::LiveThread;
@@ -47,43 +48,54 @@ impl LiveThread {
         self.find_pen().into_iter().for_each(Pen::warm_up);
     }
 
+    /// For a turn that is about to begin.
     pub(super) fn open_checkpoint(&mut self) {
-        if self.checkpoints.recording.is_none() {
-            self.checkpoints.recording = self.find_pen().map(|pen| Recording::start(&self.hub, pen));
-        }
+        self.close_checkpoint();
+        self.checkpoints.recording = self.find_pen().map(|pen| Recording::start(&self.hub, pen));
     }
 
     pub(super) fn note_for_checkpoint(&mut self, event: &Event) {
         match (event, &self.checkpoints.pen) {
-            (Event::TurnStarted(_), _) => self.open_checkpoint(),
+            (Event::TurnStarted(_), _) if self.is_idle() => self.open_checkpoint(),
             (Event::ItemStarted { item, rest, .. }, Some(pen)) => pen.item_started(item, rest),
             (Event::ItemCompleted { item, rest, .. }, Some(pen)) => pen.item_completed(item, rest),
-            (Event::Ask { params, .. }, Some(pen)) => {
-                params.get("itemId").iter().for_each(|item| pen.item_paused(item))
-            }
+            (Event::Ask { .. }, Some(pen)) => pen.pause(),
+            (Event::AskWithdrawn(_), Some(pen)) => pen.resume(),
             _ => {}
         }
     }
 
     /// For a tool that a person is about to let go on.
-    pub(super) async fn note_answer(&mut self, item: &ItemId) {
-        if let Some(recording) = &self.checkpoints.recording {
-            timeout(PATIENCE, recording.observe()).await.ok();
-        }
-        self.checkpoints.pen.iter().for_each(|pen| pen.item_resumed(item));
+    pub(super) async fn note_answer(&mut self) {
+        timeout(PATIENCE, self.next_snapshot()).await.ok();
+        self.checkpoints.pen.iter().for_each(Pen::resume);
     }
 
-    /// With no turn running, as when the agent has refused one, the recording is dropped.
     pub(super) fn close_checkpoint(&mut self) {
-        let ended = self.checkpoints.recording.take().zip(self.conversation.active.as_ref());
-        self.checkpoints.closing.extend(ended.and_then(|(recording, active)| recording.finish(active.turn.id.clone())));
+        let ended = self.checkpoints.recording.take().zip(self.conversation.last_turn.clone());
+        self.checkpoints.closing.extend(ended.and_then(|(recording, turn)| recording.finish(turn)));
+    }
+
+    /// For an idle thread. What subagents do after a turn counts as that turn's.
+    pub(super) fn follow_background_work(&mut self, has_subagents: bool) {
+        match self.link.as_ref().is_some_and(|link| link.background > 0) {
+            true if has_subagents => self.open_checkpoint(),
+            true => {}
+            false => self.close_checkpoint(),
+        }
     }
 
     pub(super) async fn settle_checkpoints_briefly(&mut self) {
         timeout(PATIENCE, self.settle_checkpoints()).await.ok();
     }
 
-    /// Waits for all that has been seen so far to be on record.
+    /// Resolves once the running turn's next snapshot is done.
+    pub(super) fn next_snapshot(&self) -> impl Future<Output = ()> + use<> {
+        let observed = self.checkpoints.recording.as_ref().map(Recording::observe);
+        async { drop(OptionFuture::from(observed).await) }
+    }
+
+    /// Waits for the checkpoints of ended turns to be stored.
     pub(super) async fn settle_checkpoints(&mut self) {
         while let Some(task) = self.checkpoints.closing.last_mut() {
             let result = task.await;
@@ -94,9 +106,6 @@ impl LiveThread {
                 self.conversation
                     .notice(format!("A turn has no checkpoint, so its changes to files cannot be rewound: {error}"));
             }
-        }
-        if let Some(recording) = &self.checkpoints.recording {
-            recording.observe().await.ok();
         }
     }
 }

@@ -84,7 +84,7 @@ impl LiveThread {
         }
     }
 
-    fn members(&self, audience: Audience) -> Vec<Arc<Client>> {
+    pub(super) fn members(&self, audience: Audience) -> Vec<Arc<Client>> {
         let followers = self.followers.iter().cloned();
         let follows = |client: &Arc<Client>| self.followers.iter().any(|follower| follower.id == client.id);
         let others = || self.hub.clients.all().into_iter().filter(|client| !follows(client));

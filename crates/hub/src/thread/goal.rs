@@ -93,8 +93,9 @@ impl LiveThread {
         let tokens = turn.tieline.tokens;
         goal.tokens_used += tokens.input_tokens.saturating_sub(tokens.cached_input_tokens) + tokens.output_tokens;
         goal.time_used_seconds += (turn.duration_ms.unwrap_or(0) + 500) / 1000;
+        // Subagents that are still at work report back in a turn of their own.
         self.pursuit = Pursuit {
-            is_due: true,
+            is_due: !turn.tieline.quiet,
             idle_turns: if *used_tools { 0 } else { self.pursuit.idle_turns.saturating_add(1) },
         };
         if goal.status == GoalStatus::Active {
@@ -111,8 +112,7 @@ impl LiveThread {
     /// For an idle thread: starts the next turn towards an active goal.
     pub(super) fn pursue_goal(&mut self) {
         let may_act = self.conversation.settings().collaboration_mode.mode != Mode::Plan;
-        // Background work reports back in a turn of its own.
-        if !may_act || self.is_working() || !std::mem::take(&mut self.pursuit.is_due) {
+        if !may_act || !self.is_idle() || !std::mem::take(&mut self.pursuit.is_due) {
             return;
         }
         let Some(goal) = self.conversation.record.state.goal.clone().filter(|goal| goal.status == GoalStatus::Active)

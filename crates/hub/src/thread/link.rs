@@ -102,6 +102,15 @@ impl LiveThread {
         id
     }
 
+    /// Whether background work goes on that the thread's settings still allow.
+    pub(super) fn has_allowed_background_work(&self) -> bool {
+        let allowed = &self.conversation.settings().policy.sandbox;
+        self.link.as_ref().is_some_and(|link| {
+            let granted = &link.settings.policy.sandbox;
+            link.background > 0 && (granted == allowed || granted.mode() < allowed.mode())
+        })
+    }
+
     /// Closes a link that cannot run the turn that is about to begin.
     pub(super) fn close_unfit_link(&mut self) {
         let (schema, settings) = (self.output_schema(), self.conversation.settings());
@@ -271,8 +280,8 @@ impl LiveThread {
         self.closing = Some(tokio::spawn(async move {
             timeout(CLOSING_LIMIT, async { while events.recv().await.is_some() {} }).await.ok();
         }));
-        if background > 0 && self.conversation.active.is_some() {
-            self.conversation.notice("The agent was restarted, which stopped its background work.".to_owned());
+        if background > 0 {
+            self.conversation.notice("The agent's session ended, which stopped its background work.".to_owned());
         }
         let error = Error::failed("the agent's session ended before it answered; try again");
         calls.into_iter().for_each(|(id, call)| self.settle_call(id, call, Err(error.clone())));

@@ -28,7 +28,7 @@ mod upkeep;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 pub use conversation::field;
-use conversation::{Conversation, Output};
+use conversation::{Audience, Conversation, Output};
 pub use goal::GOAL_TOOL;
 pub use handoff::Retelling;
 pub use hold::hold;
@@ -77,6 +77,8 @@ pub struct LiveThread {
     followers: Vec<Arc<Client>>,
     /// Who asked for the latest turn.
     starter: Option<Arc<Client>>,
+    /// Who gets calls to client tools.
+    tool_host: Option<ClientId>,
     /// The environment that its agent runs in.
     context: Arc<Context>,
     /// The stored parameters, and those that may hold secrets and so are not stored.
@@ -147,6 +149,7 @@ impl LiveThread {
             hub,
             followers: Vec::new(),
             starter: None,
+            tool_host: None,
             context,
             resume_params: Fields::default(),
             allowed: Vec::new(),
@@ -173,6 +176,7 @@ impl LiveThread {
     /// Returns once nobody has a use for the thread.
     async fn serve(mut self, messages: &mut mpsc::UnboundedReceiver<Message>) {
         loop {
+            self.fail_orphaned_tool_calls();
             self.take_up_work().await;
             self.flush().await;
             // A turn that could not be stored or sent has ended just now.
@@ -186,11 +190,12 @@ impl LiveThread {
             let Deadlines { store, interrupt, release } = self.deadlines;
             let due = [store, interrupt, release].into_iter().flatten().min();
             tokio::select! {
-                message = messages.recv() => self.receive(message.unwrap_or(Message::Stop)).await,
-                events = next_events(self.link.as_mut().map(|link| &mut link.session)) => self.take_events(events).await,
-                events = next_events(self.shell.as_mut()) => self.take_shell_events(events).await,
-                () = async { sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => self.meet_deadlines(),
-            }
+                            message = messages.recv() => self.receive(message.unwrap_or(Message::Stop)).await,
+                            // A turn of the agent's own waits for the user's command to end.
+            events = next_events(self.link.as_mut().map(|link| &mut link.session)), if self.shell.is_none() => self.take_events(events).await,
+                            events = next_events(self.shell.as_mut()) => self.take_shell_events(events).await,
+                            () = async { sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => self.meet_deadlines(),
+                        }
         }
     }
 
@@ -208,15 +213,30 @@ impl LiveThread {
     }
 
     async fn answer(&mut self, from: ClientId, id: i64, result: Result<Json>) {
-        let others_may_answer = result.is_err() && self.followers.len() > 1 && self.conversation.is_put_to_all(id);
-        if self.followers.iter().any(|follower| follower.id == from)
-            && !others_may_answer
-            && let Some((ask, item)) = self.conversation.settle_ask(id)
+        let followers = || self.followers.iter().map(|follower| follower.id);
+        if followers().any(|follower| follower == from)
+            && (result.is_ok() || !self.conversation.refuse_ask(id, from, followers()))
+            && let Some(ask) = self.conversation.settle_ask(id)
         {
-            if let Some(item) = item {
-                self.note_answer(&item).await;
-            }
+            self.note_answer().await;
             self.send(Command::Answer { ask, result });
+        }
+    }
+
+    /// A person can come back to an approval, but only the client that got a tool call could answer it.
+    fn fail_orphaned_tool_calls(&mut self) {
+        let host = self.members(Audience::Starter).pop().map(|client| client.id);
+        if std::mem::replace(&mut self.tool_host, host)
+            .is_some_and(|earlier| !self.followers.iter().any(|follower| follower.id == earlier))
+            || host.is_none()
+        {
+            for id in self.conversation.tool_calls() {
+                let result = Err(Error::failed("the client that has this tool has gone"));
+                self.conversation
+                    .settle_ask(id)
+                    .into_iter()
+                    .for_each(|ask| self.send(Command::Answer { ask, result: result.clone() }));
+            }
         }
     }
 
@@ -250,7 +270,8 @@ impl LiveThread {
         let working = self.is_working();
         let idle_link = self.link.as_ref().filter(|link| !working && !link.is_lent);
         let has_idle_process = idle_link.is_some_and(|link| link.agent.capabilities().process_per_session);
-        self.deadlines.release = idle_link.map(|_| Instant::now() + self.agent_idle);
+        self.deadlines.release =
+            idle_link.map(|_| self.deadlines.release.unwrap_or_else(|| Instant::now() + self.agent_idle));
         self.hub.threads.report(
             &self.id(),
             Activity {

@@ -21,6 +21,8 @@ pub enum Answer {
     Now(Json),
     /// The agent answers, through the call that was queued last.
     FromAgent,
+    /// It is worked out beside the thread, which goes on meanwhile.
+    Later(futures_util::future::BoxFuture<'static, Result<Json>>),
     /// A new thread answers, so that it is there for the client's next request.
     FromNew(Box<LiveThread>, Json),
 }
@@ -50,6 +52,7 @@ impl LiveThread {
                 live.conversation.effects.outputs.insert(0, Output::Reply(request, Ok(result)));
                 return self.hub.threads.send(&self.hub, &live.id(), Message::Adopt(live));
             }
+            Ok(Answer::Later(answer)) => return drop(tokio::spawn(async { request.reply(&answer.await) })),
             Ok(Answer::Now(result)) => Ok(result),
             Err(error) => Err(error),
         };

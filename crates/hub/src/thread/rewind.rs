@@ -1,18 +1,16 @@
 //! Rewinding a thread together with its changes to files, and taking that back.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 use tieline_protocol::{
-    Error, Fields, ItemKind, Json, Thread, ThreadId, TurnId, TurnStatus,
+    Error, Fields, ItemKind, Json, Thread, ThreadId, TurnId,
     methods::{ItemsListParams, RewindParams, RewindResponse, RewindUndoParams, ThreadChanges},
     now_ms, to_json,
 };
-use tieline_store::{Reader, Record, Write};
-use tieline_workspace::{Checkpoint, Rewind, Snapshots, root_of};
+use tieline_store::{Record, Write};
+use tieline_workspace::Checkpoint;
 
 use super::{LiveThread, opening::copies, requests::Answer};
-use crate::{Result, checkpoints::tool_of, client::Request, hub::blocking};
+use crate::{Result, checkpoints::Files, client::Request};
 
 /// What the last rewind took away.
 #[derive(Serialize, Deserialize)]
@@ -22,26 +20,6 @@ struct Undo {
     /// The turn that was last once they had gone.
     after: Option<TurnId>,
     files: Option<Checkpoint>,
-}
-
-/// The checkpoints of some turns, oldest first.
-struct Found {
-    checkpoints: Vec<Checkpoint>,
-    /// The number of the first turn that may have written and has none.
-    lacking: Option<usize>,
-}
-
-fn find_checkpoints(reader: Reader<'_>, id: &ThreadId, from: i64) -> tieline_store::Result<Found> {
-    let (mut stored, mut found) = (reader.checkpoints(id)?, Found { checkpoints: Vec::new(), lacking: None });
-    reader.turns_after(id, from, |number, turn| {
-        match stored.remove(&turn.id) {
-            Some(checkpoint) => found.checkpoints.insert(0, checkpoint),
-            None if turn.status == TurnStatus::InProgress => {}
-            None => found.lacking = turn.items.iter().find_map(tool_of).map(|_| number).or(found.lacking),
-        }
-        true
-    })?;
-    Ok(found)
 }
 
 fn check_possible(ThreadChanges { missing, conflicts, .. }: &ThreadChanges) -> Result<()> {
@@ -58,8 +36,23 @@ fn check_possible(ThreadChanges { missing, conflicts, .. }: &ThreadChanges) -> R
 impl LiveThread {
     pub(super) async fn diff(&mut self) -> Result<Answer> {
         self.fill_from_agent().await?;
-        let (checkpoints, missing) = self.checkpoints_from(0).await?;
-        Ok(Answer::of(&ThreadChanges { missing, ..self.take_back(checkpoints, false).await?.0 }))
+        self.settle_checkpoints_briefly().await;
+        self.commit().await.ok();
+        let (files, observed) = (self.files(), self.next_snapshot());
+        Ok(Answer::Later(Box::pin(async move {
+            observed.await;
+            let (checkpoints, missing) = files.checkpoints_from(0).await?;
+            Ok(to_json(&ThreadChanges { missing, ..files.take_back(checkpoints, false).await?.0 }))
+        })))
+    }
+
+    fn files(&self) -> Files {
+        Files {
+            store: self.hub.store.clone(),
+            context: self.context.clone(),
+            id: self.id(),
+            cwd: self.conversation.settings().cwd.clone(),
+        }
     }
 
     pub(super) async fn rewind(&mut self, request: &Request) -> Result<Answer> {
@@ -85,9 +78,13 @@ impl LiveThread {
         let mut response =
             RewindResponse { turns: turns.len(), input: self.input_of(first).await?, ..RewindResponse::default() };
 
+        // What subagents have done since the last turn is on record up to here.
+        self.follow_background_work(true);
+        self.settle_checkpoints().await;
+        self.commit().await?;
         let (checkpoints, missing) =
-            if keep_files { Default::default() } else { self.checkpoints_from(position).await? };
-        response.changes = ThreadChanges { missing, ..self.take_back(checkpoints.clone(), false).await?.0 };
+            if keep_files { Default::default() } else { self.files().checkpoints_from(position).await? };
+        response.changes = ThreadChanges { missing, ..self.files().take_back(checkpoints.clone(), false).await?.0 };
         if dry_run {
             return Ok(Answer::of(&response));
         }
@@ -95,14 +92,14 @@ impl LiveThread {
         // Background commands must not write into the files as they are put back.
         self.close_link();
         self.link_closed().await;
-        let files = self.take_back(checkpoints, true).await?.1;
+        let files = self.files().take_back(checkpoints, true).await?.1;
         let cut = async {
             let holder = self.set_aside(&turns).await?;
             self.cut_back(position).await.map(|()| holder)
         };
         let holder = match cut.await {
             Ok(holder) => holder,
-            Err(error) => return self.take_back(Vec::from_iter(files), true).await.and(Err(error)),
+            Err(error) => return self.files().take_back(Vec::from_iter(files), true).await.and(Err(error)),
         };
         self.keep_undo(Some(Undo { holder, after: self.conversation.last_turn.clone(), files })).await;
         Ok(Answer::of(&response))
@@ -117,7 +114,7 @@ impl LiveThread {
         let held =
             self.hub.store.read(move |reader| Ok((reader.turn_positions(&held_by)?, reader.last_position(&held_by)?)));
         let (turns, last) = held.await.ok().filter(|_| !has_gone_on).unwrap_or_default();
-        let changes = self.take_back(Vec::from_iter(files), !dry_run).await?.0;
+        let changes = self.files().take_back(Vec::from_iter(files), !dry_run).await?.0;
         if !dry_run {
             if !turns.is_empty() {
                 self.close_link();
@@ -138,46 +135,6 @@ impl LiveThread {
             ItemsListParams { thread_id: self.id(), turn_id: Some(turn), limit: Some(1), ..Default::default() };
         let first = self.query(move |reader, _| reader.items(&params)).await?.data.pop().map(|entry| entry.item);
         Ok(first.filter(|item| item.kind == ItemKind::UserMessage).and_then(|item| Fields::of(&item).get("content")))
-    }
-
-    /// The checkpoints of the turns from a position on, and why they do not cover them if they do not.
-    async fn checkpoints_from(&mut self, position: i64) -> Result<(Vec<Checkpoint>, Option<String>)> {
-        self.settle_checkpoints().await;
-        let Found { mut checkpoints, lacking } =
-            self.query(move |reader, id| find_checkpoints(reader, id, position)).await?;
-        let cwd = &self.conversation.settings().cwd;
-        let root = root_of(cwd);
-        let elsewhere = checkpoints.extract_if(.., |checkpoint| Some(&checkpoint.root) != root.as_ref()).last();
-        let missing = match (lacking, elsewhere) {
-            (_, Some(other)) => Some(format!(
-                "some of these turns worked in {}, which is not the thread's repository now",
-                other.root.display()
-            )),
-            (Some(_), _) if root.is_none() => {
-                Some(format!("{} is not in a git repository, so it has no checkpoints", cwd.display()))
-            }
-            (number, None) => {
-                number.map(|number| format!("turn {number} may have changed files and has no checkpoint"))
-            }
-        };
-        Ok((checkpoints, missing))
-    }
-
-    /// Works out the files without these checkpoints' changes. If it `writes` them, it gives what undoes that.
-    async fn take_back(
-        &self,
-        checkpoints: Vec<Checkpoint>,
-        writes: bool,
-    ) -> Result<(ThreadChanges, Option<Checkpoint>)> {
-        let Some(root) = checkpoints.first().map(|first| first.root.clone()) else { return Ok(Default::default()) };
-        let (context, id, cwd): (_, _, PathBuf) =
-            (self.context.clone(), self.id(), self.conversation.settings().cwd.clone());
-        let work = move || -> tieline_workspace::Result<_> {
-            let snapshots = Snapshots::open(&context.home, &context.environment, &root)?;
-            let rewind = Rewind::plan(&snapshots, id.as_str(), &checkpoints)?;
-            Ok((rewind.changes(), writes.then(|| rewind.apply(&cwd)).transpose()?))
-        };
-        Ok(blocking(work).await??)
     }
 
     /// Copies the last turns into a hidden thread. Like any that never began, it goes after a week.

@@ -150,7 +150,7 @@ impl LiveThread {
             self.enqueue_call(&request.method, params, Call { earlier, ..Call::default() });
             return Ok(Answer::FromAgent);
         }
-        if self.conversation.active.is_none() && self.link.as_ref().is_none_or(|link| link.background == 0) {
+        if self.conversation.active.is_none() && !self.has_allowed_background_work() {
             self.close_unfit_link();
             self.start_ahead();
         }

@@ -38,6 +38,7 @@ impl LiveThread {
         let (child, pipes) = Child::spawn(context, Path::new("/bin/sh"), &args, context.environment.variables(), &cwd)
             .map_err(|cause| Error::failed(format_args!("cannot start the shell: {cause}")))?;
         let (turn, (session, port)) = (TurnId::generate(), Session::pair());
+        self.open_checkpoint();
         self.conversation.begin_turn(Turn::new(turn.clone()), Purpose::Shell);
         self.shell = Some(session);
         let run = Run { turn, id: ItemId::generate(), command, cwd, started: Instant::now() };

@@ -362,7 +362,10 @@ impl LiveThread {
         }
         self.queue.retain(|queued| !matches!(queued.command, Command::Steer { .. }));
         for Waiting { item, prompt, .. } in ended.unanswered {
-            let params = field("input", Fields::of(&item).get::<Json>("content"));
+            let shown = Fields::of(&item);
+            let params =
+                field("input", shown.get::<Json>("content")).with("clientUserMessageId", shown.get::<Json>("clientId"));
+            self.conversation.record.state.context.extend(prompt.context);
             if let Err(error) = self.start_turn(params.with("threadId", self.id())) {
                 self.conversation.notice(format!("“{}” was not sent: {error}", UserInput::describe(&prompt.input)));
             }

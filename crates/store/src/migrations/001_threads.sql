@@ -98,9 +98,9 @@ CREATE INDEX inbox_pending ON inbox (thread, rank) WHERE pending;
 CREATE TABLE checkpoints (
     thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
     turn TEXT NOT NULL,
-    checkpoint TEXT NOT NULL,
-    PRIMARY KEY (thread, turn)
+    checkpoint TEXT NOT NULL
 ) STRICT;
+CREATE INDEX checkpoints_by_thread ON checkpoints (thread);
 
 -- `result` is what callers see, and `plan` is the rest. The other columns serve lists.
 CREATE TABLE jobs (

@@ -88,3 +88,19 @@ async fn a_stdio_clients_turn_ends_with_it_unless_it_asked_to_keep_it() {
         reader.close().await;
     }
 }
+
+#[tokio::test]
+async fn an_approval_that_no_client_can_show_is_declined() {
+    let world = World::new().await;
+    world.anthropic.script([bash("touch made"), say("Understood.")]);
+    let thread = world.client().await.start_thread("sonnet").await;
+    let other = world.client().await.resume(&thread.id).await;
+    let turn = thread.start_turn("make it").await;
+
+    for client in [&thread.client, &other.client] {
+        let id = client.next_approval().await.id;
+        client.send(json!({"id": id, "error": {"code": -32601, "message": "no such method"}})).await;
+    }
+
+    assert_eq!(turn.finished().await.command_statuses(), [Status::Declined]);
+}

@@ -122,7 +122,7 @@ async fn an_edit_made_while_an_approval_waits_is_the_users() {
     let world = World::new().await;
     repository(&world).await;
     let (thread, gate) = (world.client().await.start_thread("sonnet").await, Gate::new());
-    world.anthropic.script([hold(&gate).and(bash("echo ours >>a")), say("Done.")]);
+    world.anthropic.script([hold(&gate).and(bash("echo ours >>a")).and(bash("echo ours >>b")), say("Done.")]);
     let turn = thread.start_turn("first").await;
     thread.call("tieline/thread/diff", json!({})).await;
     gate.release();
@@ -132,11 +132,12 @@ async fn an_edit_made_while_an_approval_waits_is_the_users() {
     world.write("a", &mine);
     thread.call("tieline/thread/diff", json!({})).await;
     approval.accept().await;
+    turn.next_approval().await.accept().await;
     turn.completed().await;
 
     rewind(&world, &thread, &["--to", &turn.id, "--yes"]).await.success();
 
-    assert_eq!(world.read("a"), mine);
+    assert_eq!((world.read("a"), world.read("b")), (mine, "b\n".into()));
 }
 
 #[tokio::test]

@@ -108,10 +108,17 @@ impl<'a> Rewind<'a> {
     /// Changes all the files or none. Rewinding the checkpoint that it gives puts them back.
     pub fn apply(self, cwd: &Path) -> Result<Checkpoint> {
         self.merge.write(cwd)?;
-        let after = self.snapshots.take(self.owner)?;
+        let recorded = self
+            .snapshots
+            .take(self.owner)
+            .and_then(|after| Ok((self.snapshots.differences(&self.now, &after)?, after)));
+        let (written, after) = match recorded {
+            Ok(recorded) => recorded,
+            Err(error) => return self.merge.reversed().write(cwd).and(Err(error)),
+        };
         let claim =
             |path: &Path| if self.merge.wanted(path).is_some() { Claim::Edited(Vec::new()) } else { Claim::Other };
-        let claims = self.snapshots.differences(&self.now, &after)?.iter().map(|file| claim(&file.path)).collect();
+        let claims = written.iter().map(|file| claim(&file.path)).collect();
         let steps = vec![Step { before: self.now.clone(), after, claims }];
         Ok(Checkpoint { root: self.snapshots.root().to_owned(), start: self.now, steps, unheld: Vec::new() })
     }

@@ -74,6 +74,12 @@ impl Merge {
         self.changing().map(|(path, file)| (path, &file.found, &file.wanted))
     }
 
+    /// What takes this back, once it is written.
+    pub fn reversed(mut self) -> Self {
+        self.files.values_mut().for_each(|file| std::mem::swap(&mut file.found, &mut file.wanted));
+        self
+    }
+
     pub fn wanted(&self, path: &Path) -> Option<&Content> {
         self.files.get(path).map(|file| &file.wanted)
     }

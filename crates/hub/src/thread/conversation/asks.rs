@@ -1,7 +1,7 @@
 //! Requests to the thread's clients, such as approvals. The first answer settles one for all of them.
 
 use tieline_agents::AskId;
-use tieline_protocol::{ActiveFlag, Fields, ItemId, ThreadStatus, TurnId};
+use tieline_protocol::{ActiveFlag, Fields, ThreadStatus, TurnId};
 
 use super::{Audience, Conversation, Output, field};
 use crate::client::ClientId;
@@ -10,6 +10,8 @@ pub(super) struct Ask {
     of_agent: AskId,
     method: String,
     params: Fields,
+    /// The clients that cannot answer it.
+    refused_by: Vec<ClientId>,
 }
 
 impl Ask {
@@ -34,7 +36,7 @@ impl Conversation {
             params.set("turnId", self.resolve(turn));
         }
         self.last_ask += 1;
-        let ask = Ask { of_agent, method, params };
+        let ask = Ask { of_agent, method, params, refused_by: Vec::new() };
         // A tool would run once for each client that got the call.
         let output =
             ask.output(self.last_ask, if ask.flag().is_some() { Audience::Followers } else { Audience::Starter });
@@ -47,19 +49,26 @@ impl Conversation {
         !self.asks.is_empty()
     }
 
-    /// Whether several clients were asked, so that one of them being unable to answer need not settle it.
-    pub fn is_put_to_all(&self, id: i64) -> bool {
-        self.asks.get(&id).is_some_and(|ask| ask.flag().is_some())
+    /// Notes that a client cannot answer. Returns whether another of `followers` was asked too, and still may.
+    pub fn refuse_ask(&mut self, id: i64, by: ClientId, mut followers: impl Iterator<Item = ClientId>) -> bool {
+        let Some(ask) = self.asks.get_mut(&id).filter(|ask| ask.flag().is_some()) else { return false };
+        ask.refused_by.push(by);
+        followers.any(|follower| !ask.refused_by.contains(&follower))
     }
 
-    /// Closes the request that clients know by `id`. Returns the agent's id for it and its item, unless it was closed already.
-    pub fn settle_ask(&mut self, id: i64) -> Option<(AskId, Option<ItemId>)> {
+    /// The open calls to a client's own tools.
+    pub fn tool_calls(&self) -> Vec<i64> {
+        self.asks.iter().filter(|(_, ask)| ask.flag().is_none()).map(|(&id, _)| id).collect()
+    }
+
+    /// Closes the request that clients know by `id`. Returns the agent's id for it, unless it was closed already.
+    pub fn settle_ask(&mut self, id: i64) -> Option<AskId> {
         let ask = self.asks.remove(&id)?;
         if ask.flag().is_some() {
             self.notify("serverRequest/resolved", field("requestId", id));
         }
         self.show_waiting();
-        Some((ask.of_agent, ask.params.get("itemId")))
+        Some(ask.of_agent)
     }
 
     pub fn withdraw_ask(&mut self, of_agent: AskId) {
