@@ -11,7 +11,7 @@ use super::{
     table::{Pair, Row, Target},
 };
 
-const RUNS: usize = 11;
+const RUNS: usize = 7;
 const FOLLOW_UPS: usize = 7;
 const PROMPT: &str = "Greet me.";
 const ANSWER: &str = "Hello.";

@@ -46,6 +46,8 @@ async fn with_threads(server: &Server, model: &str, threads: usize) -> Client {
     server.world.openai.script([say("Noted.")]);
     let client = server.connect().await;
     let first = with_turns(&client, model, 1).await;
+    // Otherwise each fork would start a process, ahead of a turn that it never gets.
+    std::fs::remove_file(server.world.bin.join("claude")).unwrap();
     for _ in 1..threads {
         first.fork(json!({"excludeTurns": true})).await.call("thread/unsubscribe", json!({})).await;
     }

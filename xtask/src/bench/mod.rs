@@ -49,7 +49,7 @@ pub async fn run(families: &[Family]) -> Result<()> {
     let mut rows = Vec::new();
     for family in if families.is_empty() { Family::value_variants() } else { families } {
         eprintln!("measuring {family:?}");
-        rows.extend(match family {
+        let measured = match family {
             Family::Start => start::measure().await,
             Family::Memory => memory::measure().await,
             Family::Stream => stream::measure_claude().await,
@@ -62,7 +62,10 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::Search => transcripts::measure_search().await,
             Family::Import => transcripts::measure_import().await,
             Family::Sync => transcripts::measure_sync().await,
-        });
+        };
+        // A whole run takes minutes.
+        eprintln!("{}", table::render(&measured));
+        rows.extend(measured);
     }
     println!("{}", table::render(&rows));
     let missed = rows.iter().filter(|row| !row.is_met()).count();
