@@ -30,6 +30,7 @@ mod background;
 mod browser;
 mod claude;
 mod client;
+pub mod fan_out;
 mod model;
 pub mod pinned;
 mod schema;
@@ -42,8 +43,8 @@ pub use browser::{Browser, Ui, chromium};
 pub use claude::Claude;
 pub use client::{Approval, Client, Outcome, RpcError, Status, Thread, Turn};
 pub use model::{
-    Gate, Reply, Request, ScriptedApi, apply_patch, bash, computed, deltas, edit, hold, http_error, mcp_tool,
-    namespaced_tool, read, say, stream, think, tool, write,
+    FORWARDER, Gate, Reply, Request, ScriptedApi, apply_patch, bash, computed, deltas, edit, forward, hold, http_error,
+    mcp_tool, namespaced_tool, read, runner_call, runner_output, say, stream, think, tool, write,
 };
 pub use serde_json::{Value, json};
 pub use terminal::{Key, Terminal};

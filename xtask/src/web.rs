@@ -12,7 +12,7 @@ pub fn check(sh: &Shell) -> Result<()> {
     install(sh)?;
     crate::typescript::generate(&sh.current_dir())?;
     let _inside = sh.push_dir("web");
-    cmd!(sh, "node_modules/.bin/biome check --error-on-warnings").run()?;
+    cmd!(sh, "node_modules/.bin/biome check --error-on-warnings --config-path . . ../plugin/workflows").run()?;
     Ok(cmd!(sh, "node_modules/.bin/tsc").run()?)
 }
 

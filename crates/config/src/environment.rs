@@ -70,6 +70,19 @@ pub enum Program {
     Codex,
 }
 
+impl Program {
+    pub const ALL: [Self; 2] = [Self::Claude, Self::Codex];
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Claude => "Claude Code",
+            Self::Codex => "Codex",
+        })
+    }
+}
+
 impl Environment {
     pub fn new(variables: BTreeMap<String, String>) -> Self {
         let incidental = |name: &str| {

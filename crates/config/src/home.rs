@@ -11,6 +11,28 @@ use crate::{Environment, Error};
 pub struct Home(PathBuf);
 
 impl Home {
+    /// All that tieline puts in the folder, and so all that a purge deletes.
+    pub const CONTENTS: &[&str] = &[
+        "cache",
+        "client.toml",
+        "config.toml",
+        "hooks.log",
+        "hooks.log.1",
+        "hub.lock",
+        "hub.log",
+        "hub.log.1",
+        "hub.sock",
+        "jobs",
+        "newest.json",
+        "snapshots",
+        "store.sqlite",
+        "store.sqlite-shm",
+        "store.sqlite-wal",
+        "templates.toml",
+        "tokens.toml",
+        "worktrees",
+    ];
+
     /// `TIELINE_HOME`, or `~/.tieline`.
     pub fn locate(environment: &Environment) -> Self {
         let folder = environment.folder("TIELINE_HOME", ".tieline");
@@ -55,6 +77,15 @@ impl Home {
 
     pub fn earlier_log(&self) -> PathBuf {
         self.0.join("hub.log.1")
+    }
+
+    pub fn hook_log(&self) -> PathBuf {
+        self.0.join("hooks.log")
+    }
+
+    /// Answers that are too long for a forwarder to repeat.
+    pub fn worker_results(&self) -> PathBuf {
+        self.cache().join("results")
     }
 
     pub fn snapshots(&self) -> PathBuf {

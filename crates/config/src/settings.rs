@@ -22,6 +22,8 @@ pub struct Config {
     pub fallback_model: Option<String>,
     pub keep_agent: bool,
     pub keep_awake: bool,
+    pub review_gate: bool,
+    pub allow_workers: bool,
     #[serde(deserialize_with = "duration")]
     pub agent_idle: Duration,
     #[serde(deserialize_with = "duration")]
@@ -40,6 +42,8 @@ impl Default for Config {
             fallback_model: None,
             keep_agent: false,
             keep_awake: false,
+            review_gate: false,
+            allow_workers: false,
             agent_idle: Duration::from_mins(10),
             hub_idle: Duration::from_mins(10),
             jobs: Jobs::default(),
@@ -55,6 +59,7 @@ impl Default for Config {
 pub struct Jobs {
     pub ceiling: SandboxMode,
     pub ceiling_network: bool,
+    pub ceiling_mcp: Vec<String>,
     pub in_chats: bool,
     pub max_depth: u32,
     pub max_concurrent: NonZeroUsize,
@@ -66,6 +71,7 @@ impl Default for Jobs {
         Self {
             ceiling: SandboxMode::WorkspaceWrite,
             ceiling_network: false,
+            ceiling_mcp: Vec::new(),
             in_chats: true,
             max_depth: 2,
             max_concurrent: const { NonZeroUsize::new(8).unwrap() },

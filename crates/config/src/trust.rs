@@ -7,7 +7,7 @@ use std::{
 
 use serde::Deserialize;
 
-use crate::{Config, Environment, Error, Home, file};
+use crate::{Config, Environment, Error, Home, McpEntry, Program, file};
 
 /// The part of `.claude.json` and of Codex's `config.toml` that records the user's answers.
 #[derive(Default, Deserialize)]
@@ -32,7 +32,7 @@ pub fn is_trusted(config: &Config, environment: &Environment, cwd: &Path) -> boo
     if let Some(trusted) = config.for_folder(environment, cwd, |folder| folder.trusted) {
         return trusted;
     }
-    let claude_file = environment.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json");
+    let claude_file = McpEntry::file(environment, Program::Claude);
     let claude = std::fs::read(claude_file).ok().and_then(|bytes| serde_json::from_slice::<Answers>(&bytes).ok());
     let codex = file::read::<Answers>(&environment.codex_home().join("config.toml")).ok();
     let cwd = Home::locate(environment).origin_of(cwd);

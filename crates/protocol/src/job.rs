@@ -15,6 +15,9 @@ pub struct JobResult {
     pub outcome: Option<Outcome>,
     /// The answer. It is empty until there is one.
     pub content: String,
+    /// The file that the answer was written to, if one was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_file: Option<PathBuf>,
     pub error: Option<String>,
     pub needs_user_input: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -148,6 +151,7 @@ pub struct JobUsage {
     pub input_tokens: u64,
     pub cached_input_tokens: u64,
     pub output_tokens: u64,
+    pub reasoning_output_tokens: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

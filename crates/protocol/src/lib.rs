@@ -47,6 +47,8 @@ pub use turn::{AccountKind, ErrorKind, ItemsView, TokenUsage, Tokens, Turn, Turn
 
 /// The version of Codex whose protocol tieline speaks, and reports to clients.
 pub const CODEX_VERSION: &str = "0.177.4";
+/// The Claude Code that tieline is tested with.
+pub const CLAUDE_VERSION: &str = "2.1.358";
 
 /// tieline's own version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -2,15 +2,20 @@
 
 mod app_server;
 mod cli;
+mod doctor;
+mod executable;
+mod hooks;
 mod mcp;
 mod output;
 mod overrides;
+mod setup;
 mod tui;
 mod ui;
+mod worker;
 
 use std::{io, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::overrides::Overrides;
 
@@ -35,7 +40,11 @@ enum Command {
     Usage(cli::usage::Args),
     Clean(cli::clean::Args),
     Trust(cli::trust::Args),
+    Setup(setup::Args),
+    Doctor(doctor::Args),
     Mcp(mcp::Args),
+    Worker(worker::Args),
+    Hook(hooks::Args),
     Hub(cli::hub::Args),
 }
 
@@ -43,6 +52,13 @@ fn main() -> ExitCode {
     // One keeper runs per agent, so it builds no parser and no runtime.
     if std::env::args_os().nth(1).is_some_and(|first| first == "keeper") {
         return tieline_agents::keep(std::env::args_os().skip(2).skip_while(|arg| arg == "--").collect());
+    }
+    // A hook runs before each of the user's commands, so it does without them too.
+    if let [first, name] = &Vec::from_iter(std::env::args_os().skip(1))[..]
+        && first == "hook"
+        && let Ok(hook) = hooks::Hook::from_str(&name.to_string_lossy(), false)
+    {
+        return hooks::run(hook);
     }
     let Cli { overrides, command } = Cli::parse();
     let overrides = overrides.into_pairs();
@@ -57,6 +73,10 @@ fn main() -> ExitCode {
         Command::Clean(args) => block_on(cli::clean::run(args, overrides)).map(done),
         Command::Trust(args) => cli::trust::run(args).map(done),
         Command::Mcp(args) => block_on(mcp::run(args, overrides)).map(done),
+        Command::Setup(args) => setup::run(args),
+        Command::Doctor(args) => block_on(doctor::run(args)),
+        Command::Worker(args) => block_on(worker::run(args, overrides)),
+        Command::Hook(args) => Ok(hooks::run(args.hook)),
         Command::Hub(args) => cli::hub::run(args).map(done),
     };
     outcome.unwrap_or_else(|error| {

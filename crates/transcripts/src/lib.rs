@@ -14,6 +14,7 @@ mod jsonl;
 mod lines;
 mod markdown;
 mod retell;
+pub mod shell;
 mod transcript;
 mod vendor;
 

@@ -41,6 +41,12 @@ impl Request {
         text_of(self.messages())
     }
 
+    /// Claude's first prompt, without the reminders that go before it.
+    pub fn prompt(&self) -> String {
+        let content = &self.messages()[0]["content"];
+        members(content).last().map_or(content, |block| &block["text"]).as_str().unwrap_or_default().to_owned()
+    }
+
     /// How often `marker` occurs in the conversation part.
     pub fn count(&self, marker: &str) -> usize {
         self.conversation().matches(marker).count()

@@ -1,7 +1,9 @@
 //! The speed targets, measured from outside, with tieline and its peer taking turns in the same run.
 
+mod fan_out;
 mod first_delta;
 mod history;
+mod hooks;
 mod jobs;
 mod memory;
 mod replay;
@@ -43,6 +45,10 @@ pub enum Family {
     Sync,
     /// One short job, and twenty at once
     Jobs,
+    /// One hook call (needs `python3`)
+    Hook,
+    /// What a review in 16 legs sends to Claude, done three ways
+    FanOut,
 }
 
 pub async fn run(families: &[Family]) -> Result<()> {
@@ -57,6 +63,8 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::FirstDelta => first_delta::measure().await,
             Family::List => history::measure_list().await,
             Family::Jobs => jobs::measure().await,
+            Family::Hook => hooks::measure().await,
+            Family::FanOut => fan_out::measure().await,
             Family::Open => history::measure_open().await,
             Family::Web => web::measure().await,
             Family::Search => transcripts::measure_search().await,

@@ -76,6 +76,8 @@ impl Launch {
         // By default, plan mode lets a classifier approve commands, which the user has not chosen.
         let mut settings = json!({"sandbox": confinement.settings(), "useAutoModeDuringPlan": false});
         if let Some(toolset) = &open.toolset {
+            // The review gate leaves jobs alone.
+            launch.variables.push(("TIELINE_JOB", "1"));
             launch.add(toolset.mcp_servers.is_empty().then_some("--strict-mcp-config"));
             launch.add((!toolset.web).then_some("--disallowedTools=WebSearch,WebFetch"));
             settings["allowedMcpServers"] =

@@ -7,7 +7,10 @@ use std::{
 
 use tieline_agents::Context;
 use tieline_config::Config;
-use tieline_protocol::{AgentId, Error, Mode, Policy, Sandbox, SandboxMode, Settings, ThreadId, methods::ToolCaller};
+use tieline_protocol::{
+    AgentId, Error, Mode, Policy, Sandbox, SandboxMode, Settings, ThreadId,
+    methods::{JobPrompt, ToolCaller},
+};
 use tieline_store::Record;
 
 use super::registry::Live;
@@ -32,6 +35,8 @@ pub(super) struct Model {
     pub name: String,
     /// Those of its thread, if it is ours. The user's ceiling caps it either way.
     settings: Option<Settings>,
+    /// It asks through a command, which waits for the result, and takes all that it asks for or nothing.
+    pub is_command: bool,
 }
 
 impl Caller {
@@ -58,7 +63,7 @@ impl Caller {
                 // An entry of the user's own, run by an agent of ours for a thread that we cannot tell.
                 let policy = Policy { sandbox: SandboxMode::ReadOnly.into(), ..Policy::default() };
                 let settings = (*authority != Authority::User).then(|| Settings { policy, ..Settings::default() });
-                let model = Some(Model { name: named.client.clone(), settings });
+                let model = Some(Model { name: named.client.clone(), settings, is_command: false });
                 return Ok(Self { model, ..Self::person(hub, client.clone(), None) });
             }
         };
@@ -69,8 +74,23 @@ impl Caller {
             .threads
             .context(&thread.id)
             .map_or_else(|| client.clone(), |context| LocalClient::new(hub, context).identity());
-        let model = Some(Model { name: thread.tieline.agent.to_string(), settings: Some(state.settings) });
+        let model =
+            Some(Model { name: thread.tieline.agent.to_string(), settings: Some(state.settings), is_command: false });
         Ok(Self { model, cwd: thread.cwd, ..Self::person(hub, client, Some(thread.id)) })
+    }
+
+    /// The model behind this command, if `prompt` says that there is one.
+    pub(super) async fn behind(mut self, hub: &Arc<Hub>, prompt: &JobPrompt) -> Result<Self> {
+        if prompt.by_model {
+            let unnamed = ToolCaller { thread: None, client: String::new() };
+            let model = Self::of_model(hub, &self.client, &unnamed).await?.model;
+            self.model = model.map(|model| Model { is_command: true, ..model });
+        }
+        Ok(self)
+    }
+
+    pub(super) fn is_models_command(&self) -> bool {
+        self.model.as_ref().is_some_and(|model| model.is_command)
     }
 
     pub(super) fn context(&self) -> &Arc<Context> {
@@ -122,6 +142,21 @@ impl Caller {
             parent.sandbox = Sandbox::from(SandboxMode::ReadOnly).with_network(parent.sandbox.has_network());
         }
         Ok(capped.capped(folder, &parent, &real(cwd)))
+    }
+
+    /// Whether it may have a job's answer written to `file`. Call it off the runtime too.
+    pub(super) fn may_write(&self, file: &Path, config: &Config) -> Result<bool> {
+        let (Some(_), Some(folder), Some(name)) = (&self.model, file.parent().map(real), file.file_name()) else {
+            return Ok(self.model.is_none());
+        };
+        let most = Policy { sandbox: config.jobs.ceiling.into(), ..Policy::default() };
+        let temporary = self.context().environment.get("TMPDIR").into_iter().chain(["/tmp"]).map(Path::new);
+        let is_near = temporary.chain([&*self.cwd]).any(|root| folder.starts_with(real(root)));
+        Ok(match self.cap(&most, &folder, config)?.sandbox.mode() {
+            SandboxMode::DangerFullAccess => true,
+            SandboxMode::WorkspaceWrite => is_near && !name.as_encoded_bytes().starts_with(b"."),
+            SandboxMode::ReadOnly => false,
+        })
     }
 
     /// Whether writing in `folder` could change what runs outside the sandbox, or the ceiling itself.

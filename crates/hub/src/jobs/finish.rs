@@ -86,8 +86,11 @@ impl Run {
         }
         let Some(path) = self.job.plan.round.output.clone() else { return stop };
         let answer = self.job.result.content.clone();
-        match blocking(move || log::replace(&path, &answer)).await.flatten() {
-            Ok(()) => stop,
+        match blocking(move || log::replace(&path, &answer).map(|()| path)).await.flatten() {
+            Ok(path) => {
+                self.job.result.output_file = Some(path);
+                stop
+            }
             Err(error) => {
                 Stop::Failed(format!("{error}; `tieline result {} --json` still has the answer", self.job.id()))
             }

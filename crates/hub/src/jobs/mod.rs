@@ -36,7 +36,9 @@ pub use registry::Jobs;
 use registry::Order;
 use tieline_protocol::{
     Error, JobResult, Json, ThreadId,
-    methods::{Empty, JobApproveParams, JobCancelParams, JobList, JobListParams, JobReadParams},
+    methods::{
+        Empty, JobApproveParams, JobCancelParams, JobList, JobListParams, JobReadParams, JobReplyParams, JobStartParams,
+    },
 };
 pub use wait::until_ended;
 
@@ -46,8 +48,14 @@ use crate::{Result, client::Request, hub::Hub, methods::json};
 pub async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
     let caller = Caller::of_client(hub, &request.client);
     match &*request.method {
-        "tieline/job/start" => json(start::start(hub, &caller.await?, request.parse()?, None).await),
-        "tieline/job/reply" => json(start::reply(hub, &caller.await?, request.parse()?).await),
+        "tieline/job/start" => {
+            let params: JobStartParams = request.parse()?;
+            json(start::start(hub, &caller.await?.behind(hub, &params.prompt).await?, params, None).await)
+        }
+        "tieline/job/reply" => {
+            let params: JobReplyParams = request.parse()?;
+            json(start::reply(hub, &caller.await?.behind(hub, &params.prompt).await?, params).await)
+        }
         "tieline/review/start" => json(review::start(hub, &caller.await?, request.parse()?).await),
         "tieline/job/read" => json(read(hub, &find(hub, &request.parse::<JobReadParams>()?.job).await?).await),
         "tieline/job/list" => {

@@ -31,26 +31,41 @@ pub async fn apply(hub: &Hub, caller: &Caller, job: &mut Job, options: JobOption
     let plan = &mut job.plan;
     (plan.depth, plan.delegates) = (depth, depth < max_depth && !plan.is_review);
     plan.effort = options.effort.clone().or(plan.effort.take());
-    // The user's servers run outside any sandbox, so only a person gives them.
+    // The user's servers run outside any sandbox, so a model gives only those that the user has listed.
+    let may_give = |name: &String| caller.model.is_none() || catalog.config.jobs.ceiling_mcp.contains(name);
+    if let Some(name) = options.mcp_servers.iter().flatten().find(|name| !may_give(name)) {
+        let remedy = "the user can add it to `ceiling_mcp` under [jobs] in config.toml";
+        return Err(Error::invalid(format_args!("a model may not give a job the MCP server `{name}`; {remedy}")));
+    }
     let servers = options.mcp_servers.clone().unwrap_or_else(|| plan.mcp_servers.clone());
-    plan.mcp_servers = servers.into_iter().filter(|name| caller.model.is_none() && name != McpServer::NAME).collect();
+    plan.mcp_servers = servers.into_iter().filter(|name| may_give(name) && name != McpServer::NAME).collect();
     plan.schema = options.schema.clone().or(plan.schema.take());
 
+    let (output, takes_no_less) = (plan.round.output.clone(), caller.is_models_command());
     let (caller, earlier, folder, config) =
         (caller.clone(), job.result.policy.clone(), plan.folder.clone(), catalog.config);
     let (wanted, policy) = blocking(move || {
         options.schema.iter().try_for_each(answer::check_schema)?;
+        if let Some(file) = &output
+            && !caller.may_write(file, &config)?
+        {
+            let remedy = "name a file that is not hidden, in the project or in /tmp";
+            return Err(Error::invalid(format_args!("a model may not write {}; {remedy}", file.display())));
+        }
         let wanted = wanted_policy(&caller, earlier, &options)?;
         caller.cap(&wanted, &folder, &config).map(|policy| (wanted, policy))
     })
     .await??;
     if policy.sandbox != wanted.sandbox {
-        job.note(format!(
-            "It was given less than was asked for (see `policy`): a model gives a job no more than it has itself, \
-             nor more than `ceiling` and `ceiling_network` under [jobs] in {}, and no write access to a folder \
-             that holds settings.",
+        let rule = format!(
+            "a model gives a job no more than it has itself, nor more than `ceiling` and `ceiling_network` under \
+             [jobs] in {}, and no write access to a folder that holds settings",
             hub.home.config().display()
-        ));
+        );
+        if takes_no_less {
+            return Err(Error::invalid(format_args!("{rule}; ask for less")));
+        }
+        job.note(format!("It was given less than was asked for (see `policy`): {rule}."));
     }
     job.result.policy = policy;
     Ok(())

@@ -53,6 +53,7 @@ impl Tally {
         usage.input_tokens += tokens.input_tokens;
         usage.cached_input_tokens += tokens.cached_input_tokens;
         usage.output_tokens += tokens.output_tokens;
+        usage.reasoning_output_tokens += tokens.reasoning_output_tokens;
         self.answers += u32::from(turn.status == TurnStatus::Completed && !self.answer.is_empty());
         self.open.clear();
         (self.running, self.last_ended) = (None, Some(turn));

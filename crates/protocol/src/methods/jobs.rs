@@ -21,6 +21,8 @@ pub struct JobPrompt {
     pub images: Vec<PathBuf>,
     /// A file for the answer.
     pub output: Option<PathBuf>,
+    /// A model asks through a command. What is more than a model may give is then refused.
+    pub by_model: bool,
 }
 
 /// How a job runs. What a reply leaves out stays as it was.

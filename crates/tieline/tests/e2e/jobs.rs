@@ -61,7 +61,8 @@ async fn either_agent_gets_the_exact_prompt_and_its_job_can_be_read_and_replied_
 
         let job = tieline(&world, "result --json", &format!("{agent}-job")).await.json();
         let id = job["threadId"].as_str().unwrap();
-        let usage = json!({"input_tokens": 800, "cached_input_tokens": 0, "output_tokens": 40});
+        let usage =
+            json!({"input_tokens": 800, "cached_input_tokens": 0, "output_tokens": 40, "reasoning_output_tokens": 0});
         let policy = json!({"sandboxPolicy": {"type": "readOnly", "networkAccess": false}, "approvalPolicy": "never", "approvalsReviewer": "user"});
         let fields = ["status", "outcome", "content", "agent", "policy", "recovery", "needsUserInput", "filesModified"];
         let expected = json!(["completed", "PASS", "First.", agent, policy, {"attempted": false}, false, []]);

@@ -45,3 +45,4 @@ mod usage;
 mod vendor_switch;
 mod web_pages;
 mod web_server;
+mod workers;

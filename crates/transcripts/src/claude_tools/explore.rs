@@ -2,14 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use brush_parser::{
-    ParserOptions, Token, TokenizerOptions, uncached_tokenize_str,
-    word::{self, WordPiece},
-};
 use tieline_protocol::CommandAction;
 
-/// The parser recurses, and nobody explores with a longer line.
-const MAX_COMMAND_BYTES: usize = 2000;
+use crate::shell::simple_commands;
 
 /// What `command` reads, or `None` if it may do anything else.
 pub fn actions(command: &str, cwd: &Path) -> Option<Vec<CommandAction>> {
@@ -75,43 +70,6 @@ pub fn actions(command: &str, cwd: &Path) -> Option<Vec<CommandAction>> {
 pub fn read_action(command: String, path: PathBuf) -> CommandAction {
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
     CommandAction::Read { command, name, path: path.components().collect() }
-}
-
-/// The words of each command in a list or pipeline, and whether it reads from a pipe.
-/// It is `None` for a line with any redirect, expansion or compound command.
-pub fn simple_commands(line: &str) -> Option<Vec<(Vec<String>, bool)>> {
-    if line.len() > MAX_COMMAND_BYTES || line.matches(['(', '{']).count() > 16 {
-        return None;
-    }
-    let mut commands = vec![(Vec::new(), false)];
-    for token in uncached_tokenize_str(line.trim(), &TokenizerOptions::default()).ok()? {
-        match token {
-            Token::Word(word, _) => commands.last_mut()?.0.push(literal(&word)?),
-            Token::Operator(operator, _) if ["|", "&&", "||", ";", "\n"].contains(&&*operator) => {
-                commands.push((Vec::new(), operator == "|"));
-            }
-            Token::Operator(..) => return None,
-        }
-    }
-    Some(commands)
-}
-
-/// The text of a word that the shell would not expand.
-fn literal(word: &str) -> Option<String> {
-    // These are refused before parsing, because the parser is slow on nested substitutions.
-    if word.contains("$(") || word.contains("${") || word.contains("$[") {
-        return None;
-    }
-    let pieces = word::parse(word, &ParserOptions::default()).ok()?;
-    let is_plain = pieces.iter().all(|piece| match &piece.piece {
-        WordPiece::Text(text) => !text.contains(['*', '?', '[', '{', '(', '$', '`']),
-        WordPiece::SingleQuotedText(_) | WordPiece::EscapeSequence(_) => true,
-        WordPiece::DoubleQuotedSequence(inner) => {
-            inner.iter().all(|piece| matches!(piece.piece, WordPiece::Text(_) | WordPiece::EscapeSequence(_)))
-        }
-        _ => false,
-    });
-    shlex::split(word).filter(|words| is_plain && words.len() == 1)?.pop()
 }
 
 fn operands<'a>(args: &'a [String], takes_value: &[&str]) -> Vec<&'a String> {

@@ -11,7 +11,6 @@ mod tool;
 
 pub use content::{Block, Content, ImageSource};
 pub use edit::{Edit, hunks};
-pub use explore::simple_commands;
 pub use item::ToolCall;
 pub use result::ToolEnd;
 use serde::de::DeserializeOwned;

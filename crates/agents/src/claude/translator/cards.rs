@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tieline_protocol::{CommandAction, ItemId};
-use tieline_transcripts::claude_tools::{Tool, ToolCall, read, simple_commands};
+use tieline_transcripts::{
+    claude_tools::{Tool, ToolCall, read},
+    shell::simple_commands,
+};
 
 use crate::claude::{
     policy::{NETWORK_TOOL, is_for_a_person},

@@ -4,10 +4,10 @@ mod following;
 mod list;
 mod logs;
 mod options;
-mod printing;
+pub mod printing;
 mod review;
 mod run;
-mod stdin;
+pub mod stdin;
 mod wait;
 mod worktree;
 

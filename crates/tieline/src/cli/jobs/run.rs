@@ -80,7 +80,7 @@ struct Shown {
 impl Task {
     async fn read(self) -> anyhow::Result<(JobPrompt, JobOptions, JobLimits, Shown)> {
         let (text, context) = stdin::read(self.prompt).await?;
-        let prompt = JobPrompt { text, context, images: self.images, output: self.output };
+        let prompt = JobPrompt { text, context, images: self.images, output: self.output, by_model: false };
         Ok((prompt, options::job_options(self.model, self.policy, self.schema), self.limits.into(), self.shown))
     }
 }

@@ -1,0 +1,121 @@
+//! Codex reviews a turn of Claude Code that changed files. The hook notes the files at the prompt, and compares at the stop.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tieline_client::Hub;
+use tieline_config::{Config, Environment, Home, is_trusted};
+use tieline_protocol::{
+    Finding, ReviewTarget, Severity,
+    methods::{JobLimits, ReviewStartParams},
+    now_ms,
+};
+use tieline_transcripts::as_data;
+use tieline_workspace::{git_info, review_diff, root_of};
+
+use super::{Decision, Event};
+use crate::{block_on, worker};
+
+/// Claude Code ends the hook after ten minutes.
+const TIME_LIMIT_MS: u32 = 9 * 60 * 1000;
+const MAX_NAMED_FILES: usize = 100;
+
+/// A repository as a turn found or left it.
+#[derive(Serialize, Deserialize)]
+struct State {
+    root: PathBuf,
+    commit: Option<String>,
+    /// For each file with uncommitted changes, the first line of its patch and a hash of the rest.
+    patches: BTreeMap<String, String>,
+}
+
+pub fn decide(event: &Event) -> Result<Option<Decision>> {
+    let environment = &Environment::current();
+    let home = Home::locate(environment);
+    let config = Config::load(&home)?;
+    // A job's work is for its caller to review.
+    if !config.review_gate || environment.get("TIELINE_JOB").is_some() {
+        return Ok(None);
+    }
+    let folder = home.cache().join("turns");
+    let file = folder.join(hex::encode(&Sha256::digest(&event.session_id)[..16]));
+    if event.hook_event_name == "UserPromptSubmit" {
+        // A turn that was interrupted, or that this prompt joins, has not been reviewed yet.
+        if let Some(root) = root_of(&event.cwd).filter(|_| !file.exists()) {
+            let state = State::of(&root, &config, environment)?;
+            home.create()?;
+            fs::create_dir_all(&folder)?;
+            fs::write(&file, serde_json::to_vec(&state)?)?;
+        }
+        return Ok(None);
+    }
+
+    // Each prompt allows one review, so the gate can send Claude back only once.
+    let Ok(before) = fs::read(&file) else { return Ok(None) };
+    fs::remove_file(&file)?;
+    if event.stop_hook_active {
+        return Ok(Some(Decision::Pass));
+    }
+    let findings = review(&serde_json::from_slice(&before)?, &config, environment);
+    Ok(Some(match findings {
+        Err(cause) => Decision::Warn(format!("Codex could not review this turn: {cause:#}")),
+        Ok(findings) if findings.is_empty() => Decision::Pass,
+        Ok(findings) if findings.iter().all(|finding| finding.severity < Severity::High) => {
+            Decision::Warn(format!("Codex found only lesser faults in this turn:\n{}", listed(&findings)))
+        }
+        Ok(findings) => Decision::Block(format!(
+            "Codex reviewed this turn's changes and found problems. Check each against the code: fix those that are \
+             real, and tell the user why the others are not.\n{}",
+            as_data("findings", &listed(&findings))
+        )),
+    }))
+}
+
+impl State {
+    fn of(root: &Path, config: &Config, environment: &Environment) -> Result<Self> {
+        let trusted = is_trusted(config, environment, root);
+        let diff = review_diff(&ReviewTarget::UncommittedChanges, environment, root, trusted)?.unwrap_or_default();
+        let patch = format!("\n{}", diff.patch);
+        let patches = patch.split("\ndiff --git ").filter_map(|patch| patch.split_once('\n'));
+        let patches = patches.map(|(files, rest)| (files.to_owned(), hex::encode(Sha256::digest(rest.trim_end()))));
+        let commit = git_info(environment, root).and_then(|git| git.sha);
+        Ok(Self { root: root.to_owned(), commit, patches: patches.collect() })
+    }
+}
+
+fn review(before: &State, config: &Config, environment: &Environment) -> Result<Vec<Finding>> {
+    let after = State::of(&before.root, config, environment)?;
+    let changed = after.patches.iter().filter(|(files, hash)| before.patches.get(*files) != Some(hash));
+    let changed = Vec::from_iter(changed.map(|(files, _)| files.rsplit(" b/").next().unwrap_or(files)));
+    let (target, focus) = match before.commit.clone().filter(|_| before.commit != after.commit) {
+        Some(branch) => (ReviewTarget::BaseBranch { branch }, None),
+        None if changed.is_empty() => return Ok(Vec::new()),
+        None => {
+            let focus = format!("{}. Report nothing about other files: their changes are older.", changed.join(", "));
+            (ReviewTarget::UncommittedChanges, Some(focus).filter(|_| changed.len() <= MAX_NAMED_FILES))
+        }
+    };
+    let limits = JobLimits { timeout_ms: Some(TIME_LIMIT_MS.into()), ..JobLimits::default() };
+    let (agent, cwd) = (Some("codex".into()), Some(after.root));
+    let params = ReviewStartParams { target, focus, agent, limits, cwd, ..ReviewStartParams::default() };
+    let (hub, until_ms) = (Hub::for_upkeep(environment), now_ms() + i64::from(TIME_LIMIT_MS));
+    block_on(async {
+        let Some(job) = hub.connect("tieline").await?.0.call(&params).await?.jobs.pop() else { return Ok(Vec::new()) };
+        let job = worker::wait(&hub, job.thread_id.to_string(), until_ms).await?;
+        if let Some(cause) = &job.error {
+            bail!("{cause}");
+        }
+        let unfinished = || format!("it is taking too long; `tieline wait {}` gets its findings", job.thread_id);
+        job.findings.with_context(unfinished)
+    })
+}
+
+fn listed(findings: &[Finding]) -> String {
+    Vec::from_iter(findings.iter().map(|finding| format!("{finding}\n  {}", finding.body))).join("\n")
+}
