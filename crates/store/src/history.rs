@@ -97,6 +97,12 @@ impl Reader<'_> {
         Ok(ids.into_iter().map(ItemId::from).collect())
     }
 
+    /// The position of the last turn that has an answer before `position`.
+    pub fn answered_before(self, thread: &ThreadId, position: i64) -> Result<Option<i64>> {
+        let sql = "SELECT turn FROM items WHERE thread = ? AND position < ? AND kind = ? ORDER BY turn DESC LIMIT 1";
+        self.first(sql, [self.key(thread)?, position, kind_code(ItemKind::AgentMessage)])
+    }
+
     /// The latest summary that stands for all before it, if that is after `position`, and its own position.
     pub fn summary_after(self, thread: &ThreadId, position: i64) -> Result<Option<(i64, String)>> {
         let (mut found, kind) = (None, kind_code(ItemKind::ContextCompaction));

@@ -48,6 +48,8 @@ enum Marker {
         role: Role,
         #[serde(skip_serializing_if = "Option::is_none")]
         text: Option<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        spacing: Vec<usize>,
     },
     End,
 }
@@ -152,7 +154,8 @@ impl<W: io::Write> MarkdownWriter<W> {
                 (shown, exact)
             }
         };
-        let message = format!("{}\n\n{shown}\n\n{}", Marker::Begin { role, text }, Marker::End);
+        let spacing = if text.is_none() && shown.contains('\n') { spacing_of(&shown) } else { Vec::new() };
+        let message = format!("{}\n\n{shown}\n\n{}", Marker::Begin { role, text, spacing }, Marker::End);
         match label {
             Some(label) => writeln!(self.out, "\n<details><summary>{label}</summary>\n{message}\n</details>"),
             None => writeln!(self.out, "{message}"),
@@ -171,6 +174,22 @@ fn role_and_text(item: &Item) -> Option<(Role, String)> {
         ItemBody::ContextCompaction => (Role::Summary, item.summary().unwrap_or_default()),
         _ => (Role::Step, head_and_tail(&retell(item, Detail::Whole)?.text, MAX_STEP_BYTES).into_owned()),
     })
+}
+
+/// How many lines each paragraph has. Each blank line after the first between two is a paragraph of none.
+fn spacing_of(text: &str) -> Vec<usize> {
+    Vec::from_iter(text.split('\n')).split(|line| line.is_empty()).map(<[_]>::len).collect()
+}
+
+/// `shown` with the blank lines that it was written with, unless lines of text have been added or removed.
+fn respaced(shown: &str, spacing: &[usize]) -> String {
+    let mut lines = shown.lines().filter(|line| !line.is_empty());
+    if spacing.iter().try_fold(0_usize, |sum, count| sum.checked_add(*count)) != Some(lines.clone().count()) {
+        return shown.trim_matches('\n').to_owned();
+    }
+    let paragraphs =
+        spacing.iter().flat_map(|&count| Vec::from_iter([""].into_iter().chain(lines.by_ref().take(count))));
+    Vec::from_iter(paragraphs.skip(1)).join("\n")
 }
 
 fn heading(text: &str) -> String {
@@ -209,7 +228,7 @@ struct Reader<'a> {
     sink: Sink<'a>,
     has_thread: bool,
     turn: Option<(TurnId, Option<i64>)>,
-    open: Option<(Role, Option<String>)>,
+    open: Option<(Role, Option<String>, Vec<usize>)>,
     shown: String,
     items: usize,
 }
@@ -224,7 +243,7 @@ pub(crate) fn read(path: &Path, sink: Sink<'_>) -> io::Result<Losses> {
                 losses.skipped_lines += 1;
                 reader.close()?;
             }
-            None if reader.open.is_some() => reader.shown.extend([&String::from_utf8_lossy(line), "\n"]),
+            None if reader.open.is_some() => reader.shown.extend([String::from_utf8_lossy(line).trim_end(), "\n"]),
             None => {}
         }
     }
@@ -244,8 +263,8 @@ impl Reader<'_> {
                 let tieline = TurnFacts { agent, model, ..TurnFacts::default() };
                 self.begin_turn(Turn { started_at: at, completed_at: at, tieline, ..Turn::ended(id, status, None) })
             }
-            Marker::Begin { role, text } => {
-                self.open = Some((role, text));
+            Marker::Begin { role, text, spacing } => {
+                self.open = Some((role, text, spacing));
                 Ok(())
             }
             Marker::End => Ok(()),
@@ -268,11 +287,11 @@ impl Reader<'_> {
     }
 
     fn close(&mut self) -> io::Result<()> {
-        let Some((role, exact)) = self.open.take() else { return Ok(()) };
+        let Some((role, exact, spacing)) = self.open.take() else { return Ok(()) };
         if self.turn.is_none() {
             self.begin_turn(Turn::ended(TurnId::generate(), TurnStatus::Completed, None))?;
         }
-        let text = exact.unwrap_or_else(|| self.shown.trim_matches('\n').to_owned());
+        let text = exact.unwrap_or_else(|| respaced(&self.shown, &spacing));
         (self.shown, self.items) = (String::new(), self.items + 1);
         let id = ItemId::from(format!("item-{}", self.items));
         let item = match role {

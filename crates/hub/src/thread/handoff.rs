@@ -3,7 +3,7 @@
 use tieline_agents::Command;
 use tieline_protocol::{ItemKind, ThreadId, TurnId, methods::ItemsListParams};
 use tieline_store::Reader;
-use tieline_transcripts::{Detail, Handoff, HandoffBuilder, retell};
+use tieline_transcripts::{Detail, Handoff, HandoffBuilder, omits_latest_messages, retell};
 
 use super::LiveThread;
 use crate::Result;
@@ -36,6 +36,10 @@ impl Retelling {
     pub fn read(self, reader: Reader<'_>, id: &ThreadId) -> tieline_store::Result<Option<Handoff>> {
         let Self { budget, held, running, can_read } = self;
         let (after, mut builder) = match reader.summary_after(id, held)? {
+            Some((position, summary)) if omits_latest_messages(&summary) => {
+                let after = reader.answered_before(id, position)?.unwrap_or(position).max(held);
+                (after, HandoffBuilder::after_summary(budget, &summary))
+            }
             Some((position, summary)) => (position, HandoffBuilder::after_summary(budget, &summary)),
             None => {
                 let first = ItemsListParams { thread_id: id.clone(), limit: Some(1), ..Default::default() };

@@ -25,6 +25,11 @@ use crate::{
 const AGENT: &str = "claude";
 const MAX_SUBAGENT_DEPTH: u32 = 16;
 
+/// Claude Code may keep its last messages beside a summary instead of in it, and then says so in the summary.
+pub fn omits_latest_messages(summary: &str) -> bool {
+    summary.contains("The summary was written without seeing them")
+}
+
 pub(crate) fn session_of_file(name: &str) -> Option<SessionId> {
     session_id(name.strip_suffix(".jsonl")?)
 }

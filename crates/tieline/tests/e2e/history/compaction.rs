@@ -23,6 +23,8 @@ async fn any_agent_compacts_in_place_and_its_summary_goes_to_the_next() {
         thread.start_turn_with("ask-three", json!({"model": endpoints::MODEL})).await.completed().await;
         let request = local.last_request();
         assert_eq!((request.count("the-summary"), memory(&request, ["one"])), (1, [(0, 0)]), "{model}");
+        // Claude Code leaves its last answer out of the summary.
+        assert_eq!(request.count("said-two"), usize::from(model == "sonnet"), "{model}");
         assert_eq!(messages(&world, &thread.id).await[..4], exchanges(&["one", "two"]));
     }
     assert_eq!(threads(&world, &["sync"]).await["threads"], json!([]));

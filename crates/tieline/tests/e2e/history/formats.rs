@@ -31,13 +31,13 @@ fn awkward_text() -> impl Strategy<Value = String> {
         "\\",
         "\u{2028}",
     ];
-    let piece = prop_oneof![3 => prop::sample::select(marks.to_vec()).prop_map(str::to_owned), 1 => ".{0,8}"];
+    let piece = prop_oneof![3 => prop::sample::select(marks.to_vec()).prop_map(str::to_owned), 1 => ".{0,8}", 2 => "[a-z]\n{1,3} ?[a-z]"];
     prop::collection::vec(piece, 0..8).prop_map(|pieces| pieces.concat())
 }
 
-/// As Windows editors save it.
+/// With a byte order mark, CRLF, and blank lines everywhere.
 fn resaved(text: &str) -> String {
-    format!("\u{feff}\r\n{}\r\n\r\n", text.replace('\n', "\r\n"))
+    format!("\u{feff}\r\n{}\r\n\r\n", text.replace('\n', " \r\n\r\n"))
 }
 
 async fn export(world: &World, args: &[&str]) -> String {

@@ -115,7 +115,10 @@ async fn a_model_searches_all_but_the_folders_that_its_agent_is_kept_out_of() {
     world.configure(&format!("[folders.{}]\nagents = [\"codex\"]\n", Value::from(world.outside.to_str())));
     world.anthropic.script([mcp_tool("tieline", "search", json!({"text": "needle"})), say("Found.")]);
 
-    world.client().await.start_thread("sonnet").await.run_turn("have we met this before?").await;
+    super::import(&world, &world.write("asking.jsonl", Session::new(&id(4), &world.project).talk(&["one"]).text()))
+        .await;
+
+    world.client().await.resume(&id(4)).await.run_turn("have we met this before?").await;
 
     let answer = world.anthropic.last_request().tool_results().remove(0);
     assert_eq!([1, 2, 3].map(|number| answer.contains(&id(number))), [true, true, false], "{answer}");
