@@ -32,11 +32,11 @@ use crate::{
 const FILE_LIFE: Duration = Duration::from_hours(1);
 
 pub async fn run(hub: &Arc<Hub>, client: &Client, params: ExportParams) -> Result<ExportResponse> {
-    let roots = match (&params.thread, params.format) {
+    let (roots, left_out) = match (&params.thread, params.format) {
         (Some(_), _) if params.folder.is_some() => {
             return Err(Error::invalid("folder: it limits a bundle; give either it or a thread"));
         }
-        (Some(reference), _) => vec![with_history(hub, client, reference).await?.thread.id],
+        (Some(reference), _) => (vec![with_history(hub, client, reference).await?.thread.id], None),
         (None, ExportFormat::Jsonl) => bundled(hub, client, params.folder).await?,
         (None, _) => return Err(Error::invalid("format: a bundle is always JSONL; name a thread for another format")),
     };
@@ -44,7 +44,7 @@ pub async fn run(hub: &Arc<Hub>, client: &Client, params: ExportParams) -> Resul
         ExportFormat::Native => {
             native_file(hub, client, &roots[0]).await.map(|(path, warning)| (Some(path), warning))?
         }
-        ExportFormat::Markdown | ExportFormat::Jsonl => (None, None),
+        ExportFormat::Markdown | ExportFormat::Jsonl => (None, left_out),
     };
     let (folder, threads) = (hub.home.cache().join("exports"), roots.len());
     let place = native.clone().unwrap_or_else(|| folder.clone());
@@ -74,16 +74,30 @@ pub async fn with_history(hub: &Arc<Hub>, client: &Client, reference: &str) -> R
         return Ok(record);
     }
     sync_session(hub, &client.context, record.thread.id.as_str()).await?;
-    resolve(hub, client, record.thread.id.as_str()).await
+    let record = resolve(hub, client, record.thread.id.as_str()).await?;
+    match record.state.indexed_only {
+        true => Err(Error::invalid(format_args!(
+            "thread: the session of {} cannot be read; open the thread once",
+            record.thread.id
+        ))),
+        false => Ok(record),
+    }
 }
 
-async fn bundled(hub: &Arc<Hub>, client: &Client, folder: Option<PathBuf>) -> Result<Vec<ThreadId>> {
+/// The threads of a bundle, and a warning about those that are only listed and cannot be read.
+async fn bundled(hub: &Arc<Hub>, client: &Client, folder: Option<PathBuf>) -> Result<(Vec<ThreadId>, Option<String>)> {
     let folder = folder.map(|folder| real_path(&client.context.cwd.join(folder)));
-    let roots = hub.store.read(move |reader| reader.roots(folder.as_deref())).await?;
-    for (id, _) in roots.iter().filter(|(_, is_copied)| !is_copied) {
-        sync_session(hub, &client.context, id.as_str()).await?;
+    let (mut threads, mut unread) = (Vec::new(), Vec::new());
+    for (id, is_copied) in hub.store.read(move |reader| reader.roots(folder.as_deref())).await? {
+        match is_copied || with_history(hub, client, id.as_str()).await.is_ok() {
+            true => threads.push(id),
+            false => unread.push(id.to_string()),
+        }
     }
-    Ok(roots.into_iter().map(|(id, _)| id).collect())
+    Ok((
+        threads,
+        (!unread.is_empty()).then(|| format!("these sessions cannot be read, and are left out: {}", unread.join(", "))),
+    ))
 }
 
 /// The file of the session that holds most of the thread.
@@ -145,7 +159,7 @@ pub fn play(reader: Reader<'_>, id: &ThreadId, sink: Sink<'_>) -> io::Result<()>
     let Some(Record { thread, archived, .. }) = reader.record(id)?.filter(|record| !record.thread.ephemeral) else {
         return Ok(());
     };
-    let tips = reader.tips(id)?.into_iter().filter(|tip| tip.anchor.is_some() || tip.session.as_str() != id.as_str());
+    let tips = reader.tips(id)?.into_iter().filter(|tip| tip.anchor.is_some());
     let sessions = tips.map(|tip| SessionTip { id: tip.session, anchor: tip.anchor }).collect();
     let thread = Thread { status: Default::default(), ..thread };
     sink(Entry::Thread(Box::new(Head { thread, archived, sessions, spawned_in: None })))?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tieline_agents::Context;
 use tieline_protocol::{
     Error, SessionId, ThreadId,
-    methods::{ImportParams, ImportResponse},
+    methods::{ImportParams, ImportResponse, ImportStatus},
 };
 use tieline_store::{Source, Write};
 use tieline_transcripts::{Transcript, stamp};
@@ -33,13 +33,21 @@ pub async fn run(hub: &Arc<Hub>, context: &Arc<Context>, params: ImportParams) -
             cwd: transcript.cwd.as_deref().map(real_path).unwrap_or_default(),
             is_copied: true,
         };
-        Ok((transcript, source, at_home))
+        let is_original = at_home.as_ref().is_some_and(|file| real_path(&file.path) == source.path);
+        let is_local = source.cwd.starts_with(real_path(&surroundings.cwd));
+        Ok((transcript, source, at_home, is_original, is_local))
     });
-    let (transcript, source, at_home) = opened.await?.map_err(file_error(&params.path))?;
-    let keeps_folder = params.keep_folders || transcript.vendor().is_some();
+    let (transcript, source, at_home, is_original, is_local) = opened.await?.map_err(file_error(&params.path))?;
+    // A thread may write in its folder, so a file from elsewhere does not get to choose a wider one.
+    let keeps_folder = params.keep_folders || is_original || (is_local && transcript.vendor().is_some());
+    let left = transcript.cwd.clone().filter(|_| !keeps_folder);
     let folder = if keeps_folder { Folder::OwnIfThere } else { Folder::Fixed(context.cwd.clone()) };
-    let mut intake =
-        Intake { replace: params.replace, is_at_home: at_home.is_some(), ..Intake::new(transcript, folder) };
+    let mut intake = Intake {
+        replace: params.replace,
+        is_at_home: at_home.is_some(),
+        is_original,
+        ..Intake::new(transcript, folder)
+    };
 
     let (session, mut _hold) = (intake.transcript.session.clone(), None);
     if let Some(session) = &session {
@@ -47,7 +55,13 @@ pub async fn run(hub: &Arc<Hub>, context: &Arc<Context>, params: ImportParams) -
         _hold = Some(hold(hub, &thread).await?);
         (intake.transcript.thread, intake.held) = (Some(thread.clone()), Some(thread));
     }
-    let threads = intake.run(hub, context).await?;
+    let mut threads = intake.run(hub, context).await?;
+    if let (Some(left), Some(thread)) = (
+        left,
+        threads.first_mut().filter(|thread| matches!(thread.status, ImportStatus::Imported | ImportStatus::Replaced)),
+    ) {
+        thread.warning.get_or_insert(format!("it worked in {}, and goes on in this folder", left.display()));
+    }
     if threads.is_empty() {
         return Err(Error::invalid(format_args!(
             "{}: it holds no conversation; give a transcript that has a prompt",

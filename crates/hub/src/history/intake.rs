@@ -1,10 +1,10 @@
 //! One file into the store. New threads are filled hidden and then published, so a failure leaves nothing behind.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{collections::HashSet, io, path::PathBuf, sync::Arc};
 
 use tieline_agents::Context;
 use tieline_protocol::{
-    ThreadId,
+    ThreadId, ThreadStatus, TurnId,
     methods::{ImportStatus, Imported, Vendor},
 };
 use tieline_store::{Store, Write};
@@ -21,6 +21,7 @@ use super::{
 use crate::{
     Result,
     hub::{Hub, blocking},
+    thread::at_work,
 };
 
 #[derive(Clone)]
@@ -33,6 +34,8 @@ pub struct Intake {
     pub folder: Folder,
     /// It is a native session that its agent can resume.
     pub is_at_home: bool,
+    /// It is the very file that its agent writes, so it has the last word on which branch is live.
+    pub is_original: bool,
     /// What the vendor keeps apart from the session.
     pub archived: bool,
     pub name: Option<String>,
@@ -63,7 +66,16 @@ struct Reading {
 
 impl Intake {
     pub fn new(transcript: Transcript, folder: Folder) -> Self {
-        Self { transcript, held: None, replace: false, folder, is_at_home: false, archived: false, name: None }
+        Self {
+            transcript,
+            held: None,
+            replace: false,
+            folder,
+            is_at_home: false,
+            is_original: false,
+            archived: false,
+            name: None,
+        }
     }
 
     /// Says what became of each thread but the subagents. A native session with no turn has none.
@@ -72,10 +84,24 @@ impl Intake {
         if let Some(Taken::Filled(_, Some(news))) = threads.first()
             && news.has_branched()
         {
-            self.leave_branch(hub, threads, &losses).await?;
-            (threads, losses) = self.read(hub, context, true).await?;
+            if self.is_original {
+                self.leave_branch(hub, threads, &losses).await?;
+                (threads, losses) = self.read(hub, context, true).await?;
+            } else {
+                losses.warning =
+                    Some("it has gone another way than its thread, so those turns were left out".to_owned());
+            }
         }
-        let (mut results, mut failure, mut ids) = (Vec::new(), None, std::collections::HashSet::new());
+        // A thread that is at work cannot be replaced, which must show before any other has been.
+        let mut failure = threads.iter().find_map(|taken| match taken {
+            Taken::Filled(filling, _)
+                if matches!(hub.threads.status(&filling.head.thread.id), ThreadStatus::Active { .. }) =>
+            {
+                Some(at_work(&filling.head.thread.id))
+            }
+            _ => None,
+        });
+        let (mut results, mut ids) = (Vec::new(), HashSet::new());
         for taken in threads {
             let (head, status, turns) = match taken {
                 Taken::Skipped(head) => (*head, ImportStatus::Skipped, 0),
@@ -181,7 +207,7 @@ impl Reading {
     }
 
     /// Whether a subagent's parent turn was taken in just now.
-    fn has_taken(&self, turn: &tieline_protocol::TurnId) -> bool {
+    fn has_taken(&self, turn: &TurnId) -> bool {
         self.threads.iter().any(|taken| matches!(taken, Taken::Filled(filling, _) if filling.turns.contains(turn)))
     }
 

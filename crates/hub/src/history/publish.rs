@@ -60,7 +60,7 @@ impl Publishing<'_> {
         let mut writes = Vec::from_iter(filling.is_draft().then(|| Write::Publish { draft: filling.into.clone() }));
         writes.push(Write::Record(Box::new(record)));
         if filling.is_draft() {
-            let earlier = filling.head.sessions.iter().map(|tip| Tip {
+            let earlier = filling.head.sessions.iter().filter(|tip| tip.anchor.is_some()).map(|tip| Tip {
                 session: tip.id.clone(),
                 anchor: tip.anchor.clone(),
                 position: None,

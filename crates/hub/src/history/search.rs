@@ -1,6 +1,6 @@
 //! Search for people, for the protocol's clients and for models.
 
-use std::{collections::HashMap, fmt::Write, time::Duration};
+use std::{collections::HashMap, fmt::Write, path::Path, time::Duration};
 
 use serde_json::{Value, json};
 use tieline_agents::Agent;
@@ -13,11 +13,19 @@ use tieline_transcripts::{READ_TOOL, as_data};
 use tokio::time::timeout;
 
 use super::real_path;
-use crate::{Result, client::Client, hub::Hub, passthrough::has_codex, thread::field};
+use crate::{
+    Result,
+    client::Client,
+    hub::{Hub, blocking},
+    passthrough::has_codex,
+    thread::field,
+};
 
 pub const TOOL: &str = "search";
 const TOOL_HITS: u32 = 10;
 const MAX_TOOL_HITS: u32 = 40;
+/// How many hits are looked through for those that a model may read.
+const MAX_FILTERED_HITS: u32 = 200;
 /// How long a search waits for Codex to look through the threads that only it has.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -63,22 +71,32 @@ pub fn tool_definition() -> Value {
     })
 }
 
+/// Whether the model of `caller` may read a folder's threads. What the user keeps an agent out of, it does not read either.
+pub async fn readable_by(
+    hub: &Hub,
+    client: &Client,
+    caller: Option<ThreadId>,
+) -> Result<impl Fn(&Path) -> bool + use<>> {
+    let caller = hub.store.read(move |reader| caller.map_or(Ok(None), |caller| reader.record(&caller))).await?;
+    let agent = caller.map(|record| record.thread.tieline.agent).unwrap_or_default();
+    let (config, environment) = (Config::load(&hub.home)?, client.context.environment.clone());
+    Ok(move |cwd: &Path| {
+        let allowed = config.for_folder(&environment, cwd, |folder| folder.agents.as_ref());
+        allowed.is_none_or(|allowed| allowed.iter().any(|name| name.eq_ignore_ascii_case(agent.as_str())))
+    })
+}
+
 pub async fn tool(
     hub: &Hub,
     client: &Client,
     caller: Option<ThreadId>,
     mut params: SearchParams,
 ) -> Result<ToolCallResponse> {
-    params.limit = Some(params.limit.unwrap_or(TOOL_HITS).min(MAX_TOOL_HITS));
-    let caller = hub.store.read(move |reader| caller.map_or(Ok(None), |caller| reader.record(&caller))).await?;
-    let (agent, config) =
-        (caller.map(|record| record.thread.tieline.agent).unwrap_or_default(), Config::load(&hub.home)?);
-    let mut hits = ranked(hub, client, params).await?.data;
-    // What the user keeps an agent out of, its model does not get to read here either.
-    hits.retain(|hit| {
-        let allowed = config.for_folder(&client.context.environment, &hit.cwd, |folder| folder.agents.as_ref());
-        allowed.is_none_or(|allowed| allowed.iter().any(|name| name.eq_ignore_ascii_case(agent.as_str())))
-    });
+    let limit = params.limit.replace(MAX_FILTERED_HITS).unwrap_or(TOOL_HITS).clamp(1, MAX_TOOL_HITS) as usize;
+    let (hits, may_read) = (ranked(hub, client, params).await?.data, readable_by(hub, client, caller.clone()).await?);
+    // The caller's own thread always matches, by this very call.
+    let is_wanted = move |hit: &SearchHit| Some(&hit.thread_id) != caller.as_ref() && may_read(&hit.cwd);
+    let hits = blocking(move || Vec::from_iter(hits.into_iter().filter(is_wanted).take(limit))).await?;
     let mut found = String::new();
     for SearchHit { thread_id, title, cwd, agent, at_ms, turn, snippet, .. } in &hits {
         let day = jiff::Timestamp::from_millisecond(*at_ms).unwrap_or_default().strftime("%Y-%m-%d");

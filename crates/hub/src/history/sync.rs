@@ -132,6 +132,7 @@ impl Syncing<'_> {
         let intake = Intake {
             held: Some(thread),
             is_at_home: true,
+            is_original: true,
             archived: file.archived,
             name,
             ..Intake::new(transcript, Folder::Own)

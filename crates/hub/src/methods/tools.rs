@@ -8,7 +8,7 @@ use tieline_protocol::{
     Error, Fields, ThreadId,
     methods::{ItemsCursor, ItemsListParams, ToolCallParams, ToolCallResponse, ToolListParams, ToolListResponse},
 };
-use tieline_transcripts::{Detail, READ_TOOL, retell};
+use tieline_transcripts::{Detail, READ_TOOL, as_data, retell};
 
 use super::{goal_tool, list::resolve};
 use crate::{
@@ -74,12 +74,20 @@ async fn read(
     caller: Option<ThreadId>,
     arguments: ReadArguments,
 ) -> Result<ToolCallResponse> {
-    let id = match (&arguments.thread_id, caller) {
-        (Some(reference), _) => resolve(hub, client, reference).await?.thread.id,
+    let id = match (&arguments.thread_id, caller.clone()) {
+        (Some(reference), caller) => {
+            let thread = resolve(hub, client, reference).await?.thread;
+            if !search::readable_by(hub, client, caller).await?(&thread.cwd) {
+                return Err(Error::invalid(
+                    "threadId: the user's settings keep this agent out of that thread's folder",
+                ));
+            }
+            thread.id
+        }
         (None, Some(caller)) => caller,
         (None, None) => return Err(Error::invalid("threadId: name the thread to read")),
     };
-    let number = arguments.turn.unwrap_or(1);
+    let (number, is_own) = (arguments.turn.unwrap_or(1), caller.as_ref() == Some(&id));
     let read = hub.store.read(move |reader| {
         let turns = reader.turn_positions(&id)?;
         let Some((turn, _)) = turns.get(number.wrapping_sub(1)) else { return Ok(Err(turns.len())) };
@@ -108,5 +116,6 @@ async fn read(
         (false, true) => format!("Next: read turn {}.", number + 1),
         (false, false) => "That is the last turn.".to_owned(),
     };
-    Ok(ToolCallResponse::text(format!("Turn {number} of {count}.\n{}\n{onwards}", &text[start..end])))
+    let page = if is_own { text[start..end].to_owned() } else { as_data("another thread", &text[start..end]) };
+    Ok(ToolCallResponse::text(format!("Turn {number} of {count}.\n{page}\n{onwards}")))
 }

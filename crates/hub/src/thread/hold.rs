@@ -19,9 +19,11 @@ pub struct HoldRequest(oneshot::Sender<Hold>);
 pub async fn hold(hub: &Arc<Hub>, id: &ThreadId) -> Result<Hold> {
     let (request, granted) = oneshot::channel();
     hub.threads.send(hub, id, Message::Hold(HoldRequest(request)));
-    granted
-        .await
-        .map_err(|_| Error::invalid(format_args!("thread {id} is at work; wait for its turn to end, or interrupt it")))
+    granted.await.map_err(|_| at_work(id))
+}
+
+pub fn at_work(id: &ThreadId) -> Error {
+    Error::invalid(format_args!("thread {id} is at work; wait for its turn to end, or interrupt it"))
 }
 
 impl HoldRequest {

@@ -31,7 +31,7 @@ pub use conversation::field;
 use conversation::{Audience, Conversation, Output};
 pub use goal::GOAL_TOOL;
 pub use handoff::Retelling;
-pub use hold::hold;
+pub use hold::{at_work, hold};
 pub use inbox::wake_threads_with_mail;
 use link::{Link, Queued};
 pub use opening::start;

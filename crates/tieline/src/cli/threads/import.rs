@@ -14,7 +14,7 @@ pub struct Args {
     /// Put the files' threads in place of those that are here already
     #[arg(long)]
     replace: bool,
-    /// Leave exported threads in their own folders, where those exist, instead of moving them to this one
+    /// Leave threads in the folders that they name, where those exist, instead of moving them to this one
     #[arg(long)]
     keep_folders: bool,
     /// Print JSON: a list of `{"threadId", "status", "turns", "skippedLines"}`

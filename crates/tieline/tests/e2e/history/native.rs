@@ -145,7 +145,10 @@ async fn a_compressed_rollout_from_elsewhere_reads_as_codex_shows_it() {
     assert_eq!(listed(&here).await, [Value::Null; 0]);
     let imported = super::import(&here, &here.write("session.bin", &packed)).await;
 
-    assert_eq!(imported, json!({"threadId": native.id, "status": "imported", "turns": 1, "skippedLines": 0}));
+    assert_eq!(
+        (&imported["threadId"], &imported["turns"], &imported["skippedLines"]),
+        (&json!(native.id), &json!(1), &json!(0))
+    );
     let thread = here.client().await.resume(&native.id).await;
     let copy = thread.history().await.remove(0);
     assert_eq!(copy.item_types(), live.item_types());
@@ -154,6 +157,7 @@ async fn a_compressed_rollout_from_elsewhere_reads_as_codex_shows_it() {
     {
         assert_eq!(copy.item(kind)[field], live.item(kind)[field]);
     }
+    assert_eq!(thread.opened["cwd"], json!(here.project), "a file from elsewhere chooses no folder");
     assert_ne!(thread.opened["sandbox"]["type"], "dangerFullAccess");
     here.openai.script([say("said-two")]);
     thread.run_turn("ask-two").await;

@@ -113,7 +113,9 @@ async fn only_the_live_chain_is_the_conversation() {
     );
 
     session.tip = fork;
-    session.talk(&["instead"]).save(&world);
+    let copy = import(&world, &world.write("copy.jsonl", session.talk(&["instead"]).text())).await;
+    assert!(copy["status"] == "skipped" && copy["warning"].is_string(), "a copy takes no turn away: {copy}");
+    session.save(&world);
     threads(&world, &["sync"]).await;
     assert_eq!(messages(&world, SESSION).await, exchanges(&["one", "two", "instead"]));
 }
