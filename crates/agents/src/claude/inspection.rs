@@ -29,7 +29,8 @@ impl Inspection {
     /// Reads the file, so call it off the runtime.
     pub fn of(edit: &Edit, cwd: &Path) -> Self {
         let path = cwd.join(&edit.file_path);
-        let real_path = real_path(&path).filter(|_| !edit.file_path.starts_with("~"));
+        let real_path =
+            real_path(&path).filter(|_| edit.file_path != Path::new("") && !edit.file_path.starts_with("~"));
         let before = match path.metadata() {
             Ok(file) if file.is_file() && file.len() <= MAX_FILE_BYTES => std::fs::read_to_string(&path).ok().map(Some),
             Ok(_) => None,

@@ -53,11 +53,15 @@ impl Project {
         })
     }
 
+    fn is_own_page(&self, real: &Path) -> bool {
+        let inside = real.strip_prefix(&self.folders[0]);
+        inside.is_ok_and(|inside| !inside.starts_with(".git") && inside.extension().is_some_and(|kind| kind == "md"))
+    }
+
     fn read(&self, names: &[&str]) -> Vec<String> {
         let paths = self.folders.iter().flat_map(|folder| names.iter().map(move |name| folder.join(name)));
         // A link must not let a stranger's repository send one of the user's files to the model.
-        let paths = paths
-            .filter(|path| path.canonicalize().is_ok_and(|real| self.trusted || real.starts_with(&self.folders[0])));
+        let paths = paths.filter(|path| path.canonicalize().is_ok_and(|real| self.trusted || self.is_own_page(&real)));
         let texts = paths.filter_map(|path| Some((read_start(&path)?, path)));
         texts.map(|(text, path)| format!("The project's instructions, from {}:\n\n{text}", path.display())).collect()
     }

@@ -55,6 +55,11 @@ impl<'a> Action<'a> {
             (Tool::Mcp { .. }, _) => Self::Mcp,
             (Tool::Plan { .. }, _) | (_, QUESTION_TOOL) => Self::Address,
             (_, "EnterWorktree" | "ExitWorktree") => Self::Move,
+            (Tool::Subagent, _) if call.input.get("isolation").is_some_and(|isolation| !isolation.is_null()) => {
+                Self::Move
+            }
+            // A command whose input could not be read counts as the boldest.
+            (_, "Bash" | "Monitor") => Self::Command { line: "", only_reads: false, unsandboxed: true, hosts: &[] },
             _ => Self::Other,
         }
     }
@@ -94,6 +99,7 @@ impl Rules<'_> {
         let is_within = match action {
             Action::Ours => return Verdict::Allow,
             Action::Address => false,
+            Action::Write(_) | Action::Move if self.plan_forbids(action) => return beyond("It is Plan mode."),
             _ if sandbox.is_off => true,
             Action::Command { unsandboxed: true, .. } => return beyond("It would run outside the sandbox."),
             Action::Command { .. } if sandbox.fault.is_some() => return beyond("The sandbox is not available."),
@@ -103,7 +109,8 @@ impl Rules<'_> {
             Action::Command { hosts: hosts @ [_, ..], .. } if !sandbox.has_network => {
                 return beyond(&format!("It would reach {}.", hosts.join(", ")));
             }
-            Action::Write(Some(path)) if sandbox.is_plan_file(path) || sandbox.is_memory_file(path) => false,
+            Action::Write(Some(path)) if sandbox.is_plan_file(path) && self.is_planning() => false,
+            Action::Write(Some(path)) if sandbox.is_memory_file(path) && !sandbox.is_read_only() => false,
             Action::Write(Some(path)) if sandbox.lets_write(path) => true,
             Action::Write(_) if sandbox.is_read_only() => return beyond("The sandbox is read-only."),
             Action::Write(_) => return beyond("The file is outside what the sandbox lets Claude change."),
@@ -144,20 +151,20 @@ impl Rules<'_> {
         let policy = &self.settings.policy;
         policy.reviewer == Reviewer::AutoReview
             && matches!(policy.approval, Approval::OnRequest | Approval::Untrusted)
-            && self.settings.collaboration_mode.mode == Mode::Default
+            && !self.is_planning()
             && !self.confinement.is_off
     }
 
-    /// Auto mode lets many edits pass unseen, so one beyond the sandbox is always put to the user.
+    /// Auto mode lets many edits pass unseen, and all that an allow rule covers. Beyond the sandbox, those are put to
+    /// the user.
     pub fn leaves_to_reviewer(&self, action: Action<'_>) -> bool {
-        self.has_reviewer() && matches!(action, Action::Command { .. })
+        self.has_reviewer()
+            && matches!(action, Action::Command { line, .. } if !line.is_empty() && !self.confinement.may_allow(line))
     }
 
     /// A sandboxed thread that never asks is one that nobody watches.
     pub fn asks_questions(&self) -> bool {
-        self.settings.policy.approval != Approval::Never
-            || self.confinement.is_off
-            || self.settings.collaboration_mode.mode == Mode::Plan
+        self.settings.policy.approval != Approval::Never || self.confinement.is_off || self.is_planning()
     }
 
     pub fn asks_forms(&self) -> bool {
@@ -168,9 +175,13 @@ impl Rules<'_> {
         }
     }
 
+    fn is_planning(&self) -> bool {
+        self.settings.collaboration_mode.mode == Mode::Plan
+    }
+
     fn plan_forbids(&self, action: Action<'_>) -> bool {
         let cannot_write = self.confinement.is_read_only() && self.confinement.fault.is_none();
-        self.settings.collaboration_mode.mode == Mode::Plan
+        self.is_planning()
             && match action {
                 Action::Command { only_reads, unsandboxed, .. } => !only_reads && (unsandboxed || !cannot_write),
                 Action::Write(path) => !path.is_some_and(|path| self.confinement.is_plan_file(path)),

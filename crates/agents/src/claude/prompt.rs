@@ -17,17 +17,19 @@ pub struct Content {
     pub blocks: Vec<Value>,
     /// What could not be given to Claude.
     pub notices: Vec<String>,
-    pub has_handoff: bool,
+    /// What goes ahead as a message of its own. A command that needs no model would drop it.
+    pub preamble: Vec<Value>,
+    is_command: bool,
 }
 
 impl Content {
     pub fn compact() -> Self {
-        Self { blocks: vec![text_block("/compact")], ..Self::default() }
+        Self { blocks: vec![text_block("/compact")], is_command: true, ..Self::default() }
     }
 
     pub fn prepend(&mut self, handoff: &Handoff) {
-        self.blocks.insert(0, text_block(&handoff.to_text()));
-        self.has_handoff = true;
+        let blocks = if self.is_command { &mut self.preamble } else { &mut self.blocks };
+        blocks.insert(0, text_block(&handoff.to_text()));
     }
 
     /// `commands` are the names that Claude Code runs as slash commands.
@@ -65,7 +67,8 @@ impl Content {
         let context = prompt.context.iter().filter(|text| !text.trim().is_empty()).map(|text| text_block(text));
         let message = Some(text_block(&text)).filter(|_| !text.trim().is_empty());
         // Claude Code looks for a command in the last block alone, and takes the rest of that block as its arguments.
-        if is_command(&text) {
+        content.is_command = is_command(&text);
+        if content.is_command {
             content.blocks.extend(context.chain(message));
         } else {
             content.blocks.extend(message.into_iter().chain(context));

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tieline_config::Environment;
+use tieline_config::{Environment, Home};
 use tieline_protocol::{PROTECTED_NAMES, Sandbox};
 
 #[derive(Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Confinement {
     closed_hosts: Vec<String>,
     /// Programs that the user's settings run outside the sandbox.
     excluded: Vec<String>,
+    /// Programs that the user's rules allow.
+    allowed: Vec<String>,
 }
 
 /// The answer to `get_settings`.
@@ -57,7 +59,7 @@ struct Lists {
 
 impl Confinement {
     /// Resolves links, so call it off the runtime.
-    pub fn new(sandbox: &Sandbox, cwd: &Path, environment: &Environment, our_config: &Path) -> Self {
+    pub fn new(sandbox: &Sandbox, cwd: &Path, environment: &Environment, our_home: &Home) -> Self {
         let claude_home = real_path(&environment.claude_home()).unwrap_or_else(|| environment.claude_home());
         let base = Self { claude_home, ..Self::default() };
         match sandbox {
@@ -76,9 +78,12 @@ impl Confinement {
                     writable_roots.iter().map(PathBuf::as_path).chain(temporary.into_iter().flatten().map(Path::new));
                 let writable: Vec<_> = [cwd].into_iter().chain(roots).filter_map(real_path).collect();
                 // Claude Code's sandbox guards its own settings, and knows nothing of Codex's or ours.
-                let our_config =
-                    real_path(our_config).filter(|file| writable.iter().any(|root| file.starts_with(root)));
-                let closed_paths = [cwd.join(".codex")].into_iter().chain(our_config).collect();
+                let holds_a_root = |folder: &PathBuf| writable.iter().any(|root| root.starts_with(folder));
+                let ours = real_path(our_home.path())
+                    .filter(|home| !holds_a_root(home))
+                    .or_else(|| real_path(&our_home.config()));
+                let ours = ours.filter(|path| writable.iter().any(|root| path.starts_with(root)));
+                let closed_paths = [cwd.join(".codex")].into_iter().chain(ours).collect();
                 Self { has_network: *network_access, writable, closed_paths, ..base }
             }
         }
@@ -99,9 +104,13 @@ impl Confinement {
     pub fn counter(&mut self, settings: SettingsInForce, cwd: &Path, environment: &Environment) -> bool {
         let UserSettings { permissions, sandbox } = settings.effective;
         let before = (self.closed_paths.len(), self.closed_hosts.len());
-        let programs =
-            sandbox.excluded_commands.iter().map(|pattern| pattern.split([' ', ':', '*']).next().unwrap_or(""));
-        self.excluded = programs.map(str::to_owned).collect();
+        self.excluded = sandbox.excluded_commands.iter().map(|pattern| program_of(pattern)).collect();
+        let shell_rules = permissions
+            .allow
+            .iter()
+            .filter_map(Value::as_str)
+            .filter_map(|rule| rule.strip_prefix("Bash").or(rule.strip_prefix("Monitor")));
+        shell_rules.for_each(|pattern| self.note_allowed(pattern.trim_start_matches('(')));
 
         let rules = || permissions.allow.iter().filter_map(|rule| rule.as_str()?.strip_suffix(')'));
         let hosts = rules().filter_map(|rule| rule.strip_prefix("WebFetch(domain:")).map(str::to_owned);
@@ -160,10 +169,28 @@ impl Confinement {
 
     /// Errs towards yes, because the answer only decides whether to ask.
     pub fn may_exclude(&self, command: &str) -> bool {
+        Self::names_any(command, &self.excluded)
+    }
+
+    /// Errs towards yes too.
+    pub fn may_allow(&self, command: &str) -> bool {
+        Self::names_any(command, &self.allowed)
+    }
+
+    /// Notes an allow rule for the commands that match `pattern`.
+    pub fn note_allowed(&mut self, pattern: &str) {
+        self.allowed.push(program_of(pattern));
+    }
+
+    fn names_any(command: &str, programs: &[String]) -> bool {
         let unquoted = command.replace(['\'', '"', '\\'], "");
         let words = || unquoted.split(|c: char| c.is_whitespace() || ";&|()".contains(c));
-        self.excluded.iter().any(|program| words().any(|word| word.starts_with(program)))
+        programs.iter().any(|program| words().any(|word| word.starts_with(program)))
     }
+}
+
+fn program_of(pattern: &str) -> String {
+    pattern.split([' ', ':', '*', ')']).next().unwrap_or_default().to_owned()
 }
 
 /// Where a write to `path` would land, also when the file or its folder is not there yet.

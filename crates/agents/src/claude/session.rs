@@ -138,9 +138,9 @@ impl Running {
                 self.handoffs.drain(..).rev().for_each(|handoff| content.prepend(&handoff));
                 self.started.translator.start_turn(turn, settings, content);
             }
-            Command::Steer { message, prompt, .. } => {
+            Command::Steer { turn, message, prompt } => {
                 let content = self.content(prompt).await;
-                self.started.translator.steer(message, content);
+                self.started.translator.steer(&turn, message, content);
             }
             Command::Interrupt => self.started.translator.interrupt(),
             Command::Answer { ask, result } => self.started.translator.answer(ask, result),

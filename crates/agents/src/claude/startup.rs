@@ -117,7 +117,7 @@ fn plan(claude: &Claude, open: &Open, installation: &Installation) -> Result<Pla
         let home = open.context.home.path().display();
         TurnError::other(format_args!("cannot copy Claude's session: {cause}; check that {home} has room"))
     })?;
-    let confinement = Confinement::new(&open.settings.policy.sandbox, &cwd, environment, &open.context.home.config());
+    let confinement = Confinement::new(&open.settings.policy.sandbox, &cwd, environment, &open.context.home);
     let project = Project::at(&cwd, open.trusted);
     let mut launch = Launch::session(open, &cwd, claude.model(&open.settings), &confinement, &project);
     launch.add(start.args());

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::{
     LiveThread,
     conversation::{Audience, Output},
+    terminal_ui::requoted,
 };
 use crate::{Result, client::Client, history, outbox::DeltaLine};
 
@@ -75,11 +76,22 @@ impl LiveThread {
             Output::Notification { audience, method, params } => {
                 history::notice(&self.hub, &self.context, &self.conversation.record, &method, &params);
                 let line = encode_notification(&method, &params);
-                self.members(audience).iter().for_each(|client| client.notify_encoded(&method, &line));
+                for client in self.members(audience) {
+                    match client.is_codex_tui().then(|| requoted(&method, &params)).flatten() {
+                        Some(params) => client.notify(&method, &params),
+                        None => client.notify_encoded(&method, &line),
+                    }
+                }
             }
             Output::Ask { audience, id, method, params } => {
-                let line = encode_request(&RequestId::Number(id), &method, &params);
-                self.members(audience).iter().for_each(|client| client.outbox.push(&line));
+                for client in self.members(audience) {
+                    let own = client.is_codex_tui().then(|| requoted(&method, &params)).flatten();
+                    client.outbox.push(&encode_request(
+                        &RequestId::Number(id),
+                        &method,
+                        own.as_ref().unwrap_or(&params),
+                    ));
+                }
             }
         }
     }

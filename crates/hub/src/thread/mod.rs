@@ -21,6 +21,7 @@ mod rewind;
 mod section;
 mod settings;
 mod shell;
+mod terminal_ui;
 mod title;
 mod turns;
 mod upkeep;

@@ -157,7 +157,7 @@ async fn auto_review_lets_claude_codes_classifier_decide_and_shows_what_it_block
     // Claude Code then asks the scripted model for each verdict.
     let world = World::builder().env("CLAUDE_CODE_AUTO_MODE_SERVER", "0").build().await;
     let verdict = |request: &testkit::Request| {
-        say(if request.contains("blocked-file") {
+        say(if request.contains("blocked-file") && !request.contains("outside/ruled") {
             "<severity>90</severity><category>Data Exfiltration</category>"
         } else {
             "<severity>1</severity>"
@@ -166,7 +166,13 @@ async fn auto_review_lets_claude_codes_classifier_decide_and_shows_what_it_block
     world.anthropic.always("<severity>", computed(verdict));
     let unsandboxed =
         |name| tool("Bash", json!({"command": format!("touch ../outside/{name}"), "dangerouslyDisableSandbox": true}));
-    world.anthropic.script([unsandboxed("allowed-file"), unsandboxed("blocked-file"), say("Done."), say("Done.")]);
+    world.anthropic.script([unsandboxed("allowed-file"), unsandboxed("blocked-file"), say("Done.")]);
+    world.anthropic.script([
+        tool("Bash", json!({"command": "mkdir ../outside/ruled", "dangerouslyDisableSandbox": true})),
+        say("Done."),
+        say("Done."),
+    ]);
+    set_claude_settings(&world, json!({"permissions": {"allow": ["Bash(mkdir *)"]}}));
     let params =
         json!({"sandbox": "workspace-write", "approvalPolicy": "on-request", "approvalsReviewer": "auto_review"});
     let thread = world.client().await.start_thread_with("sonnet", params).await;
@@ -178,6 +184,11 @@ async fn auto_review_lets_claude_codes_classifier_decide_and_shows_what_it_block
     assert_eq!(review["targetItemId"], outcome.items_of("commandExecution")[1]["id"]);
     assert!(text(&review["review"]["rationale"]).contains("Data Exfiltration"));
     assert!(world.outside.join("allowed-file").exists() && !world.outside.join("blocked-file").exists());
+
+    // An allow rule would let this one past the classifier too.
+    let turn = thread.start_turn("more").await;
+    turn.next_approval().await.decline().await;
+    assert_eq!(turn.completed().await.command_statuses(), [Status::Declined]);
 
     thread.start_turn_with("look", json!({"sandboxPolicy": {"type": "readOnly"}})).await.completed().await;
     assert!(text(&thread.client.next("configWarning").await["summary"]).contains("read-only"));
@@ -202,4 +213,16 @@ async fn where_auto_mode_is_switched_off_the_user_is_asked_and_told_why() {
     assert_eq!(turn.completed().await.command_statuses(), [Status::Completed]);
     assert!(text(&thread.client.next("configWarning").await["summary"]).contains("you are asked instead"));
     assert_eq!(thread.next("thread/settings/updated").await["threadSettings"]["approvalsReviewer"], "user");
+}
+
+#[tokio::test]
+async fn the_terminal_ui_draws_a_command_as_it_will_run() {
+    let world = trusted(World::builder()).await;
+    world.anthropic.answer_titles("A title");
+    let command = r#"echo "$(id -u)" > made && echo done"#;
+    world.anthropic.script([tool("Bash", json!({"command": command, "dangerouslyDisableSandbox": true}))]);
+
+    let terminal = testkit::Terminal::open(&world.tieline(["tui", "-m", "sonnet", "work"]));
+
+    terminal.wait_for_text(&format!("$ {command}")).await;
 }

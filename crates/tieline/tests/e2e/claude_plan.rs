@@ -2,7 +2,7 @@
 
 use testkit::{Request, Status, Value, World, bash, computed, json, say, tool, write};
 
-use crate::claude_scene::{assert_stored, thread_in};
+use crate::claude_scene::{assert_stored, set_claude_settings, thread_in};
 
 fn mode(mode: &str) -> Value {
     json!({"collaborationMode": {"mode": mode, "settings": {"model": "sonnet", "reasoning_effort": null, "developer_instructions": null}}})
@@ -23,6 +23,7 @@ fn draft(plan: &'static str) -> testkit::Reply {
 #[tokio::test]
 async fn claude_asks_plans_and_changes_nothing_until_the_mode_does() {
     let world = World::new().await;
+    set_claude_settings(&world, json!({"permissions": {"allow": ["Write"]}}));
     let thread = thread_in(&world, "workspace-write", "on-request").await;
     let options = json!([{"label": "Red", "description": "Warm"}, {"label": "Blue", "description": "Cool"}]);
     let question = json!({"question": "Which colour?", "header": "Colour", "multiSelect": false, "options": options});
@@ -47,6 +48,7 @@ async fn claude_asks_plans_and_changes_nothing_until_the_mode_does() {
     assert_eq!(planned.item("plan")["text"], "# Paint it blue");
     assert_eq!(planned.command_statuses(), [Status::Completed, Status::Declined]);
     assert_eq!(planned.statuses_of("fileChange"), [Status::Declined]);
+    assert!(planned.seen("turn/diff/updated").is_empty());
     assert!(world.anthropic.last_request().contains(r#""Which colour?"="Blue""#));
     assert_stored(&world, &thread.id, &[&planned]).await;
 

@@ -94,6 +94,19 @@ async fn background_work_is_reported_on_after_its_client_has_left() {
 }
 
 #[tokio::test]
+async fn background_work_that_dies_with_claude_between_turns_is_reported() {
+    let world = World::new().await;
+    let thread = full_access(&world).await;
+    world.anthropic.script([in_background("sleep 600"), say("Started.")]);
+    thread.run_turn("work").await;
+    thread.next_turn().await;
+
+    world.kill(world.processes_named("claude")[0].pid).await;
+
+    assert!(thread.next_turn().await.finished().await.error.unwrap().contains("ended unexpectedly"));
+}
+
+#[tokio::test]
 async fn keep_awake_holds_caffeinate_only_while_claude_works() {
     let builder = World::builder().stub("caffeinate", "while sleep 1; do :; done");
     let (world, gate) = (builder.config("keep_awake = true").build().await, Gate::new());

@@ -49,7 +49,8 @@ async fn in_workspace_write_the_project_is_free_and_all_else_is_stopped_or_asked
     }
     let card = turn.next_approval().await;
     assert_eq!(card.params["networkApprovalContext"]["host"], "127.0.0.1");
-    card.accept().await;
+    assert_eq!(card.params["availableDecisions"], json!(["acceptForSession", "decline", "cancel"]));
+    card.accept_for_session().await;
     let card = turn.next_approval().await;
     assert_eq!(card.params["reason"], "It would run outside the sandbox.");
     card.accept().await;

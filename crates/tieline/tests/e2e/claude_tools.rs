@@ -90,7 +90,7 @@ async fn an_edits_card_has_its_true_diff_and_the_turns_diff_adds_the_edits_up() 
         ["add", "fresh\n"],
     ]);
     assert_eq!(json!(Vec::from_iter(changes)), expected);
-    let diff = text(&outcome.seen("turn/diff/updated")[2]["diff"]);
+    let diff = text(&outcome.seen("turn/diff/updated").pop().unwrap()["diff"]);
     assert!(
         diff.contains("+++ b/list.txt\n@@ -1,3 +1,3 @@\n one\n-two\n-three\n+2\n+3\n") && diff.ends_with("+fresh\n"),
         "{diff}"

@@ -196,13 +196,16 @@ async fn a_thread_whose_session_claude_code_has_pruned_goes_on_and_says_so() {
     std::fs::remove_dir_all(world.claude_home.join("projects")).unwrap();
 
     let thread = world.client().await.resume(&thread.id).await;
-    // A command that needs no model must not use the history up.
+    // A command that needs no model must not drop the history.
     assert!(thread.run_turn("/context").await.answer().contains("Context Usage"));
+    assert!(notices(&thread).contains("session is gone"));
+    world.stop_hub().await;
+    let thread = world.client().await.resume(&thread.id).await;
     thread.run_turn("new-prompt").await;
 
     let request = world.anthropic.last_request();
     assert_eq!(["old-prompt", "old-answer", "new-prompt"].map(|fact| request.count(fact)), [1; 3]);
-    assert!(notices(&thread).contains("session is gone"));
+    assert_eq!(notices(&thread), "");
 }
 
 #[tokio::test]

@@ -225,6 +225,11 @@ impl Translator {
                 self.setup.allowed.extend(offer.session_key);
             }
             Choice::Always => {
+                offer
+                    .rule
+                    .iter()
+                    .flat_map(|rule| &rule.rule_content)
+                    .for_each(|pattern| self.setup.confinement.note_allowed(pattern));
                 let update = json!({"type": "addRules", "rules": [offer.rule], "behavior": "allow", "destination": "localSettings"});
                 reply["updatedPermissions"] = json!([update]);
             }

@@ -50,7 +50,7 @@ impl Translator {
         if call.name != NETWORK_TOOL
             && let Some(open) = self.note_call(agent, call.clone())
         {
-            open.versions = request.inspection.versions.take();
+            open.versions = request.inspection.versions.take().filter(|_| matches!(open.call.tool, Tool::Edit(_)));
             self.lane(agent).into_iter().for_each(|lane| if has_changed { lane.preview(id) } else { lane.show(id) });
         }
         call
@@ -87,11 +87,7 @@ impl Translator {
             }
             versions = versions.or(open.versions);
         }
-        if let Some(diff) =
-            self.run.as_mut().zip(versions).and_then(|(run, versions)| run.diff.add(versions, &self.setup.settings.cwd))
-        {
-            self.main.notify("turn/diff/updated", &json!({"diff": diff}));
-        }
+        self.run.as_mut().zip(versions).into_iter().for_each(|(run, versions)| run.diff.add(versions));
         self.detach_shell(id);
         self.detach_subagent(id);
     }

@@ -116,7 +116,9 @@ pub fn approval(call: &ToolCall, item: &ItemId, reason: Option<String>, offer: &
     let similar =
         offer.prefix.as_ref().map(|prefix| json!({"acceptWithExecpolicyAmendment": {"execpolicy_amendment": prefix}}));
     let for_session = offer.session_key.as_ref().map(|_| json!("acceptForSession"));
-    let decisions = [Some(json!("accept")), for_session, similar, Some(json!("decline")), Some(json!("cancel"))];
+    // Claude Code never asks about a host twice.
+    let once = Some(json!("accept")).filter(|_| call.name != NETWORK_TOOL || for_session.is_none());
+    let decisions = [once, for_session, similar, Some(json!("decline")), Some(json!("cancel"))];
     params["availableDecisions"] = decisions.into_iter().flatten().collect();
     params["proposedExecpolicyAmendment"] = json!(offer.prefix);
     params["commandActions"] = json!([action]);

@@ -7,7 +7,7 @@ use serde_json::json;
 use tieline_protocol::{Item, ItemBody, ItemId, ItemStatus, Thread, ThreadId, TurnId};
 use tieline_transcripts::claude_tools::{ToolCall, ToolEnd};
 
-use super::{Batch, todos::Todos};
+use super::{Batch, blocks, todos::Todos};
 use crate::{Event, claude::inspection::Versions};
 
 const MAX_SUBAGENT_ITEMS: usize = 256;
@@ -31,6 +31,7 @@ pub struct Lane {
 struct Room {
     items: usize,
     bytes: usize,
+    has_run_out: bool,
 }
 
 pub struct OpenCall {
@@ -52,7 +53,7 @@ impl Lane {
     }
 
     pub fn of_subagent(thread: ThreadId) -> Self {
-        let room = Room { items: MAX_SUBAGENT_ITEMS, bytes: MAX_SUBAGENT_BYTES };
+        let room = Room { items: MAX_SUBAGENT_ITEMS, bytes: MAX_SUBAGENT_BYTES, has_run_out: false };
         Self { thread, turn: TurnId::generate(), room: Some(room), ..Self::default() }
     }
 
@@ -90,6 +91,9 @@ impl Lane {
         let Some(room) = &mut self.room else { return true };
         let has_room = room.items > 0 && room.bytes > 0;
         room.items = room.items.saturating_sub(1);
+        if !has_room && !std::mem::replace(&mut room.has_run_out, true) {
+            self.add(&blocks::message("The rest of this subagent's work is too much to show.".to_owned()));
+        }
         has_room
     }
 

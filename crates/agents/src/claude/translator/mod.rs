@@ -132,13 +132,20 @@ impl Translator {
     pub fn tick(&mut self) {
         self.preview_edit();
         self.poll_shells();
+        if self.diff_due_ms().is_some_and(|due| due <= self.clock.now_ms) {
+            self.send_diff();
+        }
         self.report_background();
     }
 
     /// When [`Translator::tick`] next has something to do.
     pub fn due_ms(&self) -> Option<i64> {
         let polls = self.shells.iter().filter_map(ShellTask::due_ms);
-        polls.chain(self.block.as_ref().and_then(OpenBlock::due_ms)).chain(self.background.due_ms).min()
+        polls
+            .chain(self.block.as_ref().and_then(OpenBlock::due_ms))
+            .chain(self.background.due_ms)
+            .chain(self.diff_due_ms())
+            .min()
     }
 
     pub fn is_working(&self) -> bool {

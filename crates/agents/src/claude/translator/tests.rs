@@ -59,7 +59,7 @@ impl Stage {
             Step::Prompt(_) | Step::Steer => {
                 let item =
                     Item::new(ItemId::generate(), &ItemBody::UserMessage { client_id: None, content: Vec::new() });
-                self.translator.steer(item, Content::default());
+                self.translator.steer(&self.translator.main.turn.clone(), item, Content::default());
             }
             Step::Interrupt => self.translator.interrupt(),
             Step::Answer(decision) => {

@@ -37,7 +37,6 @@ pub struct Run {
     /// Prompts that wait until Claude Code has accepted the turn's settings.
     held: Vec<Bytes>,
     error: Option<TurnError>,
-    carries_handoff: bool,
     /// The thread shows something that the session will not have.
     is_missing_a_part: bool,
 }
@@ -55,13 +54,14 @@ struct Pending {
 impl Translator {
     pub fn start_turn(&mut self, turn: TurnId, settings: Settings, content: Content) {
         self.main.turn = turn;
-        self.begin_run().carries_handoff = content.has_handoff;
+        self.begin_run();
         self.apply_settings(settings);
         self.send_prompt(content, None);
     }
 
-    pub fn steer(&mut self, item: Item, content: Content) {
-        if self.run.as_ref().is_some_and(|run| !run.is_interrupted) {
+    /// The hub sends a steer for a turn that has ended again, as a turn of its own.
+    pub fn steer(&mut self, turn: &TurnId, item: Item, content: Content) {
+        if *turn == self.main.turn && self.run.as_ref().is_some_and(|run| !run.is_interrupted) {
             self.send_prompt(content, Some(item));
         }
     }
@@ -77,6 +77,13 @@ impl Translator {
 
     /// Closes whatever is still open, because the process has gone. The failure ends the turn.
     pub fn finish(&mut self, cause: TurnError) {
+        // The user is waiting for background work, and only a turn can say that it has failed.
+        if !self.shells.is_empty()
+            || !self.background.reports.is_empty()
+            || self.subagents.iter().any(|agent| agent.is_running)
+        {
+            self.open_turn();
+        }
         self.drop_shells(|_| true);
         self.fail_subagents(&cause.message);
         self.close_items();
@@ -100,14 +107,24 @@ impl Translator {
 
     fn send_prompt(&mut self, content: Content, item: Option<Item>) {
         content.notices.iter().for_each(|notice| self.notice(notice));
+        if !content.preamble.is_empty() {
+            self.hold(content.preamble, None, false);
+        }
+        self.hold(content.blocks, item, true);
+        self.release_held();
+    }
+
+    fn hold(&mut self, blocks: Vec<Value>, item: Option<Item>, wants_answer: bool) {
         let Some(run) = &mut self.run else { return };
         // Claude Code's own ids are of version 4, so a session file shows which prompts came through tieline.
         let uuid = uuid::Uuid::now_v7().to_string();
-        let message = json!({"role": "user", "content": Value::Array(content.blocks)});
-        run.held
-            .push(wire::encode(&json!({"type": "user", "uuid": uuid, "message": message, "parent_tool_use_id": null})));
+        let mut line = json!({"type": "user", "uuid": uuid, "message": {"role": "user"}, "parent_tool_use_id": null});
+        line["message"]["content"] = Value::Array(blocks);
+        if !wants_answer {
+            line["shouldQuery"] = false.into();
+        }
+        run.held.push(wire::encode(&line));
         run.prompts.push(Pending { uuid, is_steer: item.is_some(), item, is_taken: false, is_in_session: false });
-        self.release_held();
     }
 
     pub(super) fn release_held(&mut self) {
@@ -201,8 +218,6 @@ impl Translator {
         for prompt in run.prompts.extract_if(.., |prompt| prompt.is_taken || !reports_lifecycle) {
             run.is_missing_a_part |= !prompt.is_in_session && prompt.item.is_none();
         }
-        // A command that needs no model drops all that came with it.
-        run.is_missing_a_part |= run.carries_handoff && outcome.local_command.is_some();
         let clues = std::mem::take(&mut run.clues);
         run.error = outcome.is_error.then(|| {
             let mut error = failure::of_turn(&outcome, &clues);
@@ -229,6 +244,7 @@ impl Translator {
     }
 
     fn close_items(&mut self) {
+        self.send_diff();
         self.close_block();
         self.close_compaction();
         self.main.abandon_all();

@@ -137,8 +137,6 @@ pub struct Outcome {
     pub terminal_reason: String,
     pub startup_failure_reason: Option<String>,
     pub structured_output: Option<Value>,
-    /// The command that Claude Code ran by itself, with no model.
-    pub local_command: Option<String>,
     #[serde(rename = "modelUsage")]
     pub model_usage: ModelUsage,
 }
