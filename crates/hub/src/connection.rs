@@ -125,6 +125,8 @@ impl Connection {
         let result = match (method, &self.client) {
             (HubStopParams::NAME, _) | (_, Some(_)) if let Err(refusal) = self.authority.check(method) => Err(refusal),
             (HubStopParams::NAME, _) => parse_params(params).and_then(|params| self.stop(&params)),
+            // A front whose greeting gets no answer starts the next hub, once this one has hung up.
+            (HelloParams::NAME, _) if self.hub.stopping.is_cancelled() => return,
             (_, _) if self.hub.stopping.is_cancelled() => Err(Error::failed("the hub is stopping; connect again")),
             (HelloParams::NAME, None) if self.hello.is_none() => self.greet(params).await,
             (InitializeParams::NAME, None) => parse_params(params).and_then(|params| self.initialize(params)),

@@ -172,18 +172,22 @@ async fn twenty_jobs_at_once_each_have_their_own_result_and_only_eight_run() {
     let listed = world.run(["jobs", "--json"]).await.json();
     let count = |status: &str| listed.as_array().unwrap().iter().filter(|job| job["status"] == status).count();
     assert_eq!((count("running"), count("queued")), (8, 12));
+    tieline(&world, "clean --older-than", "0s").await.success();
 
     gate.release();
     let waited = world.run(["wait", "--json"].into_iter().chain(ids.iter().map(String::as_str))).await.success();
     for (number, line) in waited.lines().enumerate() {
         let job: Value = serde_json::from_str(line).unwrap();
         let (answer, log) = (format!("<answer {number}>"), world.read(job["progressLog"].as_str().unwrap()));
+        assert!(log.contains(&format!("<task {number}>")), "{log}");
         assert!(
             job["content"] == answer && log.contains(&answer) && log.matches("<answer").count() == 1,
             "{job}\n{log}"
         );
     }
     assert_eq!((waited.lines().count(), world.openai.requests().len()), (20, 20));
+    tieline(&world, "clean --older-than", "0s").await.success();
+    assert_eq!(std::fs::read_dir(world.tieline_home.join("jobs")).unwrap().count(), 0);
 }
 
 #[tokio::test]
