@@ -4,6 +4,7 @@ import { askToCompact } from "../actions/threads";
 import { Button } from "../parts/buttons";
 import { Popover } from "../parts/Menu";
 import { Meter } from "../parts/Meter";
+import type { Tokens } from "../protocol";
 import { conversation, useConversation } from "../state/conversations";
 import { compact } from "../text/format";
 
@@ -11,22 +12,17 @@ function Statistics({ threadId, close }: { threadId: string; close(): void }) {
   const { usage, turns, olderCursor } = conversation(threadId);
   const items = turns.flatMap((turn) => turn.items);
   const count = (...types: string[]) => items.filter((item) => types.includes(item.type)).length;
-  const counts = {
+  // An agent's own totals start again when the thread changes vendor.
+  const spent = (kind: keyof Tokens) => turns.reduce((sum, turn) => sum + turn.tieline.tokens[kind], 0);
+  const figures = Object.entries({
+    "Input tokens": spent("inputTokens"),
+    "Of those, cached": spent("cachedInputTokens"),
+    "Output tokens": spent("outputTokens"),
     Turns: turns.length,
     Messages: count("userMessage", "agentMessage"),
     Commands: count("commandExecution"),
     Edits: count("fileChange"),
-  };
-  const tokens = {
-    "Input tokens": usage?.total.inputTokens,
-    "Of those, cached": usage?.total.cachedInputTokens,
-    "Output tokens": usage?.total.outputTokens,
-  };
-  const figures = [
-    ...Object.entries(tokens).map(([name, value]) => [name, compact(value ?? 0)]),
-    // Only the turns that have been scrolled to are counted.
-    ...Object.entries(counts).map(([name, value]) => [name, `${value}${olderCursor ? "+" : ""}`]),
-  ];
+  });
   return (
     <div className="statistics stack">
       {usage?.modelContextWindow && (
@@ -40,7 +36,10 @@ function Statistics({ threadId, close }: { threadId: string; close(): void }) {
         {figures.map(([name, value]) => (
           <div key={name}>
             <dt>{name}</dt>
-            <dd>{value}</dd>
+            <dd>
+              {compact(value)}
+              {olderCursor && "+"}
+            </dd>
           </div>
         ))}
       </dl>
