@@ -134,6 +134,10 @@ impl Terminal {
         assert!(settled.await == Some(true), "the terminal never showed {what}:\n{}", self.screen());
     }
 
+    pub async fn pid(&self) -> u32 {
+        self.child.lock().await.id().expect("the program is running")
+    }
+
     pub async fn exit_status(&self) -> ExitStatus {
         let exited = tokio::time::timeout(DEADLINE, async { self.child.lock().await.wait().await.unwrap() }).await;
         exited.unwrap_or_else(|_| panic!("the program did not exit:\n{}", self.screen()))

@@ -5,6 +5,7 @@ import { host, type Workspace } from "./host";
 import { call, useConnection } from "./hub/connection";
 import { Compare } from "./pages/Compare";
 import { Jobs } from "./pages/Jobs";
+import { Peers } from "./pages/Peers";
 import { Settings } from "./pages/Settings";
 import { Usage } from "./pages/Usage";
 import { SidePanel } from "./panels/SidePanel";
@@ -45,6 +46,7 @@ function Screen({ route: [page, ...ids], workspace }: { route: string[]; workspa
   if (page === "thread" && ids[0]) return <ThreadView threadId={ids[0]} />;
   if (page === "compare" && ids[0]) return <Compare jobs={ids} />;
   if (page === "jobs") return <Jobs />;
+  if (page === "peers") return <Peers />;
   if (page === "usage") return <Usage />;
   if (page === "settings") return <Settings />;
   if (page === "new") return <NewThread />;

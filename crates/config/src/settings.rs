@@ -29,6 +29,7 @@ pub struct Config {
     #[serde(deserialize_with = "duration")]
     pub hub_idle: Duration,
     pub jobs: Jobs,
+    pub relay: Relay,
     pub folders: BTreeMap<PathBuf, Folder>,
     pub endpoints: BTreeMap<String, Endpoint>,
     pub profiles: BTreeMap<String, Profile>,
@@ -47,6 +48,7 @@ impl Default for Config {
             agent_idle: Duration::from_mins(10),
             hub_idle: Duration::from_mins(10),
             jobs: Jobs::default(),
+            relay: Relay::default(),
             folders: BTreeMap::new(),
             endpoints: BTreeMap::new(),
             profiles: BTreeMap::new(),
@@ -77,6 +79,19 @@ impl Default for Jobs {
             max_concurrent: const { NonZeroUsize::new(8).unwrap() },
             worktree_files: Vec::new(),
         }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Relay {
+    pub max_hops: u32,
+    pub max_per_minute: usize,
+}
+
+impl Default for Relay {
+    fn default() -> Self {
+        Self { max_hops: 8, max_per_minute: 30 }
     }
 }
 

@@ -16,6 +16,8 @@ use crate::{Result, authority::Authority, outbox::Outbox};
 pub struct Client {
     pub id: ClientId,
     pub authority: Authority,
+    /// The process at the other end of its socket.
+    pub process: Option<u32>,
     pub context: Arc<Context>,
     /// Its `-c` overrides. Those in `context` lack the model, which may not be Codex's to hear of.
     pub overrides: Vec<String>,

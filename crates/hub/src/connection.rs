@@ -184,6 +184,7 @@ impl Connection {
         let client = Arc::new(Client {
             id: ClientId(self.hub.next_number()),
             authority: self.authority.clone(),
+            process: hello.peer.or(self.peer),
             context: Arc::new(context),
             overrides: hello.overrides,
             transport: hello.transport,
@@ -194,6 +195,7 @@ impl Connection {
         self.hub.clients.add(client.clone());
         tokio::spawn(thread::wake_threads_with_mail(self.hub.clone(), client.context.clone()));
         self.hub.jobs.offer(&client.context);
+        self.hub.relay.courier.offer(&client.context);
         self.client = Some(client);
         Ok(to_json(&response))
     }

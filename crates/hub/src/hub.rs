@@ -16,6 +16,7 @@ use crate::{
     methods::{FileSearches, NativeIndex},
     passthrough::Passthrough,
     registry::{Clients, Threads},
+    relay::Relay,
 };
 
 /// The parts that every task can reach. Each looks after its own state.
@@ -28,6 +29,7 @@ pub struct Hub {
     pub threads: Threads,
     pub boards: Boards,
     pub jobs: Jobs,
+    pub relay: Relay,
     pub passthrough: Passthrough,
     pub native_index: NativeIndex,
     pub mirrors: Mirrors,

@@ -16,6 +16,7 @@ mod methods;
 mod outbox;
 mod passthrough;
 mod registry;
+mod relay;
 mod serve;
 mod side_turn;
 mod thread;

@@ -50,6 +50,7 @@ impl LocalClient {
         let client = Arc::new(Client {
             id: ClientId(hub.next_number()),
             authority: Default::default(),
+            process: None,
             overrides: context.overrides.clone(),
             context,
             transport: Transport::Stdio,

@@ -11,7 +11,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{catalog::Agents, connection, hub::Hub, jobs, passthrough, thread::Message};
+use crate::{catalog::Agents, connection, hub::Hub, jobs, passthrough, relay, thread::Message};
 
 /// How long stopping waits for threads to settle, and then for clients to take their last messages.
 const GRACE: Duration = Duration::from_secs(5);
@@ -48,6 +48,7 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
         threads: Default::default(),
         boards: Default::default(),
         jobs: Default::default(),
+        relay: Default::default(),
         passthrough: Default::default(),
         native_index: Default::default(),
         mirrors: Default::default(),
@@ -56,6 +57,7 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
         last_number: Default::default(),
     });
     tokio::spawn(passthrough::relay(hub.clone(), broadcasts));
+    relay::start_courier(&hub).await;
     jobs::take_up_unfinished(&hub)
         .await
         .unwrap_or_else(|error| tracing::warn!("cannot take up unfinished jobs: {error}"));
@@ -65,7 +67,8 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
     let (mut terminate, mut connections) = (signal(SignalKind::terminate())?, JoinSet::new());
     let closing = tokio_util::sync::CancellationToken::new();
     loop {
-        let is_idle = connections.is_empty() && hub.threads.counts().0 == 0 && hub.jobs.is_empty();
+        let has_work = hub.threads.counts().0 > 0 || !hub.jobs.is_empty() || !hub.relay.courier.is_idle();
+        let is_idle = connections.is_empty() && !has_work;
         let idle_time = async { sleep(Config::load(&hub.home).unwrap_or_default().hub_idle).await };
         tokio::select! {
             biased;

@@ -68,6 +68,14 @@ impl Reader<'_> {
         Ok(self.first(sql, params![self.key(thread)?, client_id])?.map(|AsJson(submission)| submission))
     }
 
+    /// `None` if the inbox has no entry that a client gave this id.
+    pub fn is_pending(self, thread: &ThreadId, client_id: &str) -> Result<Option<bool>> {
+        self.first(
+            "SELECT pending FROM inbox WHERE thread = ? AND client_id = ?",
+            params![self.key(thread)?, client_id],
+        )
+    }
+
     pub fn fate(self, thread: &ThreadId, client_id: &str, sent_after: i64) -> Result<Fate> {
         let sql = "SELECT position FROM items WHERE thread = ? AND turn > ? AND kind = ? AND item ->> 'clientId' = ?";
         let values = params![self.key(thread)?, sent_after, kind_code(ItemKind::UserMessage), client_id];

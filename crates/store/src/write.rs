@@ -50,6 +50,8 @@ pub enum Write {
     Inbox(InboxEntry),
     /// Removes the inbox entry that a client gave this id.
     Withdraw(String),
+    /// Belongs to no thread.
+    Message(crate::MessageRow),
     /// A native session that is behind the thread.
     Session(SessionId),
     Tip(Tip),
@@ -87,6 +89,7 @@ impl Write {
         let key = || Reader(connection).key(thread);
         match self {
             Self::Record(record) => put_record(connection, record),
+            Self::Message(row) => crate::messages::put(connection, row),
             Self::Indexed(record) => put_indexed(connection, record),
             Self::Unindexed { below, kept } => {
                 let gone = "SELECT id FROM threads WHERE NOT copied AND instr(thread ->> 'path', ?1 || '/') = 1

@@ -36,6 +36,8 @@ enum Command {
     AppServer(Box<app_server::Args>),
     #[command(flatten)]
     Jobs(cli::jobs::Command),
+    #[command(flatten)]
+    Relay(cli::relay::Command),
     Threads(cli::threads::Args),
     Usage(cli::usage::Args),
     Clean(cli::clean::Args),
@@ -68,6 +70,7 @@ fn main() -> ExitCode {
         Command::Tui(args) => tui::run(args, overrides),
         Command::AppServer(args) => app_server::run(*args, overrides).map(done),
         Command::Jobs(command) => block_on(cli::jobs::run(command, overrides)),
+        Command::Relay(command) => block_on(cli::relay::run(command, overrides)),
         Command::Threads(args) => block_on(cli::threads::run(args, overrides)).map(done),
         Command::Usage(args) => block_on(cli::usage::run(args, overrides)).map(done),
         Command::Clean(args) => block_on(cli::clean::run(args, overrides)).map(done),

@@ -12,6 +12,7 @@ mod entry;
 mod handoff;
 mod jsonl;
 mod lines;
+mod live;
 mod markdown;
 mod retell;
 pub mod shell;
@@ -25,6 +26,7 @@ pub use entry::{Entry, Head, Losses, SessionTip, Sink, session_id, thread_id_for
 pub use handoff::{Handoff, HandoffBuilder, Passage, READ_TOOL, Role, as_data};
 pub use jsonl::JsonlWriter;
 pub use lines::parse_js_line;
+pub use live::{Glance, Trace};
 pub use markdown::MarkdownWriter;
 pub use retell::{Detail, retell};
 pub use transcript::{Format, Transcript};

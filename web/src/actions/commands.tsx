@@ -24,6 +24,7 @@ import {
   Target,
   Trash2,
   Upload,
+  Waypoints,
 } from "lucide-react";
 import { showTemplates } from "../composer/Templates";
 import type { Choice } from "../parts/Menu";
@@ -102,6 +103,7 @@ export function allCommands(): Command[] {
     ...(thread ? [...historyCommands(thread), ...filingCommands(thread, isArchived)] : []),
     { label: "Templates", icon: NotebookText, slash: "templates", run: showTemplates },
     { label: "Jobs", icon: LayoutList, slash: "jobs", run: () => go("jobs") },
+    { label: "Peers", icon: Waypoints, run: () => go("peers") },
     { label: "Usage and limits", icon: ChartColumn, slash: "usage", run: () => go("usage") },
     { label: "Settings", icon: Settings, slash: "settings", key: ",", run: () => go("settings") },
     { label: "Bring in Claude Code and Codex sessions", icon: RefreshCw, run: threads.syncSessions },

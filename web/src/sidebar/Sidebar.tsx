@@ -10,6 +10,7 @@ import {
   Settings,
   SquarePen,
   Upload,
+  Waypoints,
 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { shortcut } from "../actions/commands";
@@ -60,6 +61,9 @@ export function Sidebar() {
       </NavItem>
       <NavItem to="jobs" icon={LayoutList}>
         Jobs {jobs > 0 && <span className="badge">{jobs} running</span>}
+      </NavItem>
+      <NavItem to="peers" icon={Waypoints}>
+        Peers
       </NavItem>
       <div className="search-box">
         <Search />

@@ -10,6 +10,7 @@ import { useConversation } from "../state/conversations";
 import { asDraft } from "../state/drafts";
 import { Picture } from "../text/Link";
 import { Markdown } from "../text/Markdown";
+import { Relayed, unwrap } from "./Relayed";
 
 const LONG_MESSAGE = 1500;
 
@@ -31,6 +32,8 @@ export function UserMessage({ input, isPending, start }: Props) {
   const [isWhole, setWhole] = useState(text.length < LONG_MESSAGE + 200);
   const attachments = input.filter((part) => part.type !== "text");
   const canRewind = useConversation(start?.threadId, (state) => Boolean(state.choices && !runningTurn(state)));
+  const relayed = unwrap(text);
+  if (relayed) return <Relayed {...relayed} />;
   return (
     <article className="user-message" aria-label="You" data-pending={isPending}>
       {attachments.length > 0 && (

@@ -6,6 +6,7 @@ mod history;
 mod hooks;
 mod jobs;
 mod memory;
+mod relay;
 mod replay;
 mod sampling;
 mod server;
@@ -49,6 +50,8 @@ pub enum Family {
     Hook,
     /// What a review in 16 legs sends to Claude, done three ways
     FanOut,
+    /// A message to an idle thread
+    Relay,
 }
 
 pub async fn run(families: &[Family]) -> Result<()> {
@@ -65,6 +68,7 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::Jobs => jobs::measure().await,
             Family::Hook => hooks::measure().await,
             Family::FanOut => fan_out::measure().await,
+            Family::Relay => relay::measure().await,
             Family::Open => history::measure_open().await,
             Family::Web => web::measure().await,
             Family::Search => transcripts::measure_search().await,

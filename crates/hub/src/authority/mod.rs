@@ -3,14 +3,14 @@
 //! All that an agent starts stays below its keeper, and so below the hub. Threads with different sandboxes share one
 //! Codex process, so it is the operating system that tells which of those descendants are confined.
 
-mod os;
+pub mod os;
 
 use tieline_protocol::{Error, SessionId};
 
 use crate::Result;
 
 /// The variables in which the agents tell a command which session runs it.
-const SESSION_VARIABLES: [&str; 2] = ["CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID"];
+pub const SESSION_VARIABLES: [&str; 2] = ["CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID"];
 
 /// These start no program and change nothing.
 const READING_METHODS: &[&str] = &[
@@ -65,6 +65,15 @@ impl Authority {
             false => Ok(()),
         }
     }
+}
+
+/// The process and then its ancestors. None if it has gone.
+pub fn ancestry(process: u32) -> Vec<u32> {
+    line_of_descent(process).unwrap_or_default()
+}
+
+pub fn is_below_hub(process: u32) -> bool {
+    ancestry(process).last() == Some(&std::process::id())
 }
 
 /// The process and its ancestors, up to the hub or else the first process. `None` if it has gone, in which case

@@ -4,7 +4,11 @@ pub use system::*;
 
 #[cfg(target_os = "linux")]
 mod system {
-    use std::{fs, path::PathBuf};
+    use std::{
+        fs,
+        os::unix::fs::DirEntryExt,
+        path::{Path, PathBuf},
+    };
 
     fn status(process: u32) -> Option<String> {
         // A process chooses its own name, which need not be UTF-8. Line breaks in it are escaped.
@@ -18,6 +22,39 @@ mod system {
     /// Each as `NAME=value`, ended by a NUL.
     pub fn variables(process: u32) -> String {
         String::from_utf8_lossy(&fs::read(format!("/proc/{process}/environ")).unwrap_or_default()).into_owned()
+    }
+
+    /// `start` is when it started, in clock ticks since the boot, if that is known.
+    pub fn is_running(process: u32, start: Option<&str>) -> bool {
+        let stat = String::from_utf8_lossy(&fs::read(format!("/proc/{process}/stat")).unwrap_or_default()).into_owned();
+        let fields = Vec::from_iter(stat.rsplit(") ").next().unwrap_or_default().split(' '));
+        fields.get(19).is_some_and(|own| fields[0] != "Z" && start.is_none_or(|start| start == *own))
+    }
+
+    pub fn folder(process: u32) -> Option<PathBuf> {
+        fs::read_link(format!("/proc/{process}/cwd")).ok()
+    }
+
+    /// The files in `folder` that are locked, and by whom. Trying a lock to find out could make its owner's attempt fail.
+    pub fn lock_holders(folder: &Path) -> Vec<(PathBuf, u32)> {
+        let Ok(files) = folder.canonicalize().and_then(fs::read_dir) else { return Vec::new() };
+        let table = fs::read_to_string("/proc/locks").unwrap_or_default();
+        let lock = |line: &str| match Vec::from_iter(line.split_whitespace())[..] {
+            [_, "FLOCK", _, _, process, file, ..] => file.rsplit(':').next()?.parse().ok().zip(process.parse().ok()),
+            _ => None,
+        };
+        let locks: Vec<(u64, u32)> = table.lines().filter_map(lock).collect();
+        // On some file systems the table names another device than a file's own, so the inode alone could mislead.
+        let has_open = |process: u32, path: &Path| {
+            // A program that guards its memory hides its files too.
+            let Ok(open) = fs::read_dir(format!("/proc/{process}/fd")) else { return true };
+            open.flatten().any(|descriptor| fs::read_link(descriptor.path()).is_ok_and(|target| target == path))
+        };
+        let holder = |file: fs::DirEntry| {
+            let held = locks.iter().find(|&&(inode, process)| inode == file.ino() && has_open(process, &file.path()));
+            held.map(|&(_, process)| (file.path(), process))
+        };
+        files.flatten().filter_map(holder).collect()
     }
 
     fn filters(process: u32) -> Option<String> {
@@ -45,13 +82,17 @@ mod system {
 
 #[cfg(not(target_os = "linux"))]
 mod system {
-    use std::ffi::{c_char, c_int};
+    use std::{
+        ffi::{c_char, c_int},
+        path::{Path, PathBuf},
+        process::Command,
+    };
 
     use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
     fn inspect<T>(process: u32, read: impl FnOnce(&Process) -> T) -> Option<T> {
         let (mut system, id) = (System::new().ok()?, Pid::from_u32(process));
-        let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+        let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_cwd(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), true, details);
         system.process(id).map(read)
     }
@@ -64,6 +105,25 @@ mod system {
     pub fn variables(process: u32) -> String {
         let join = |process: &Process| process.environ().iter().map(|pair| format!("{}\0", pair.display())).collect();
         inspect(process, join).unwrap_or_default()
+    }
+
+    pub fn is_running(process: u32, _start: Option<&str>) -> bool {
+        parent(process).is_some()
+    }
+
+    pub fn folder(process: u32) -> Option<PathBuf> {
+        inspect(process, |process| process.cwd().map(Path::to_owned))?
+    }
+
+    /// The files in `folder` that are open, and by whom. This system lists no locks.
+    pub fn lock_holders(folder: &Path) -> Vec<(PathBuf, u32)> {
+        let listed = Command::new("/usr/sbin/lsof").args(["-w", "-F", "pn", "+d"]).arg(folder).output();
+        let (listed, mut process) = (listed.map(|output| output.stdout).unwrap_or_default(), None);
+        let holder = |line: &str| {
+            process = line.strip_prefix('p').and_then(|id| id.parse::<u32>().ok()).or(process);
+            line.strip_prefix('n').map(PathBuf::from).zip(process)
+        };
+        String::from_utf8_lossy(&listed).lines().filter_map(holder).collect()
     }
 
     /// Whether no sandbox lies between a process and its ancestor. Seatbelt sandboxes do not nest.

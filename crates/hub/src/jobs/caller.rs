@@ -14,7 +14,14 @@ use tieline_protocol::{
 use tieline_store::Record;
 
 use super::registry::Live;
-use crate::{Result, authority::Authority, client::Client, hub::Hub, local::LocalClient};
+use crate::{
+    Result,
+    authority::Authority,
+    client::Client,
+    hub::Hub,
+    local::LocalClient,
+    relay::{self, Party},
+};
 
 #[derive(Clone)]
 pub struct Caller {
@@ -23,6 +30,8 @@ pub struct Caller {
     pub cwd: PathBuf,
     /// The thread of ours that it is, or that runs it as a command.
     pub thread: Option<ThreadId>,
+    /// The session that its model is in, if that runs in `claude` or `codex` itself.
+    pub session: Option<Party>,
     /// That thread's job, if it is running one.
     pub(super) job: Option<Arc<Live>>,
     /// `None` for a person or a script.
@@ -51,7 +60,7 @@ impl Caller {
 
     pub fn person(hub: &Hub, client: Arc<Client>, thread: Option<ThreadId>) -> Self {
         let job = thread.as_ref().and_then(|thread| hub.jobs.get(thread.as_str()));
-        Self { cwd: client.context.cwd.clone(), client, thread, job, model: None }
+        Self { cwd: client.context.cwd.clone(), client, thread, session: None, job, model: None }
     }
 
     /// The model behind a tool call.
@@ -64,7 +73,8 @@ impl Caller {
                 let policy = Policy { sandbox: SandboxMode::ReadOnly.into(), ..Policy::default() };
                 let settings = (*authority != Authority::User).then(|| Settings { policy, ..Settings::default() });
                 let model = Some(Model { name: named.client.clone(), settings, is_command: false });
-                return Ok(Self { model, ..Self::person(hub, client.clone(), None) });
+                let session = relay::plain_caller(client, named.session.as_deref()).await?;
+                return Ok(Self { model, session, ..Self::person(hub, client.clone(), None) });
             }
         };
         let Record { thread, state, .. } =
@@ -82,7 +92,7 @@ impl Caller {
     /// The model behind this command, if `prompt` says that there is one.
     pub(super) async fn behind(mut self, hub: &Arc<Hub>, prompt: &JobPrompt) -> Result<Self> {
         if prompt.by_model {
-            let unnamed = ToolCaller { thread: None, client: String::new() };
+            let unnamed = ToolCaller { thread: None, client: String::new(), session: None };
             let model = Self::of_model(hub, &self.client, &unnamed).await?.model;
             self.model = model.map(|model| Model { is_command: true, ..model });
         }
@@ -91,6 +101,17 @@ impl Caller {
 
     pub(super) fn is_models_command(&self) -> bool {
         self.model.as_ref().is_some_and(|model| model.is_command)
+    }
+
+    /// `None` for a person or a script.
+    pub fn model_name(&self) -> Option<&str> {
+        self.model.as_ref().map(|model| &*model.name)
+    }
+
+    /// Whether it started the job that has this parent, or this plain session to report to.
+    pub(super) fn started(&self, parent: Option<&ThreadId>, session: Option<&Party>) -> bool {
+        let is_own_session = self.session.as_ref().zip(session).is_some_and(|(own, other)| own.id == other.id);
+        is_own_session || (parent.is_some() && parent == self.thread.as_ref())
     }
 
     pub(super) fn context(&self) -> &Arc<Context> {
@@ -115,7 +136,7 @@ impl Caller {
     }
 
     /// As much of `wanted` as it may give to work in `folder`. It resolves links, so call it off the runtime.
-    pub(super) fn cap(&self, wanted: &Policy, folder: &Path, config: &Config) -> Result<Policy> {
+    pub fn cap(&self, wanted: &Policy, folder: &Path, config: &Config) -> Result<Policy> {
         let Some(model) = &self.model else { return Ok(wanted.clone()) };
         let ceiling = match config.jobs.ceiling {
             SandboxMode::WorkspaceWrite if self.holds_settings(folder) => SandboxMode::ReadOnly,
@@ -180,7 +201,7 @@ impl Caller {
     }
 }
 
-pub(super) fn real(path: &Path) -> PathBuf {
+pub fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 

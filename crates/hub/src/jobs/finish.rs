@@ -6,8 +6,9 @@ use tieline_protocol::{Fields, JobStatus, Outcome, ThreadId, UserInput, now_ms};
 use tieline_workspace::Change;
 
 use super::{changes, findings, job::Message, log, recovery::Stop, run::Run, tools, worktree};
-use crate::hub::blocking;
+use crate::{hub::blocking, relay};
 
+pub const REPORT_PREFIX: &str = "job/";
 const CLEAN_LIMIT: Duration = Duration::from_secs(5);
 
 impl Run {
@@ -127,9 +128,16 @@ impl Run {
         self.log(&format!("{status} ({outcome}){}", error.map(|error| format!(": {error}")).unwrap_or_default()));
     }
 
-    /// Puts the result in the inbox of the thread whose model started the job and is not waiting for it.
+    /// Sends the result to the thread or plain session whose model started the job and is not waiting for it.
     async fn report_back(&mut self) {
         let is_unread = self.live.parent_waits.load(Ordering::Relaxed) == 0;
+        if let Some(session) = self.job.plan.reports_to.clone().filter(|_| is_unread) {
+            let report = tools::report(&self.hub, self.job.result.clone()).await;
+            let round = (&self.job.result, &*self.job.plan.round.message.id);
+            if let Err(error) = relay::send_result(&self.hub, &self.context(), session, round, report).await {
+                self.job.note(format!("The session that started it was not told: {error}"));
+            }
+        }
         let Some(parent) = self.live.parent.clone().filter(|_| self.job.plan.reports_back && is_unread) else { return };
         // A turn in the thread of a job that has ended would run with nobody watching.
         if self.job.plan.depth > 1 && !self.hub.jobs.get(parent.as_str()).is_some_and(|parent| parent.takes_orders()) {
@@ -146,5 +154,5 @@ impl Run {
 
 /// How the id of a job's report starts, in its parent's inbox.
 pub fn report_prefix(job: &ThreadId) -> String {
-    format!("job/{job}/")
+    format!("{REPORT_PREFIX}{job}/")
 }

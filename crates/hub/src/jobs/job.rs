@@ -11,7 +11,7 @@ use tieline_store::Write;
 use tieline_workspace::Worktree;
 
 use super::changes::Baseline;
-use crate::{Result, hub::Hub, thread::field};
+use crate::{Result, hub::Hub, relay::Party, thread::field};
 
 #[derive(Default)]
 pub struct Job {
@@ -37,6 +37,8 @@ pub struct Plan {
     pub delegates: bool,
     /// Its result goes to its parent's inbox, unless the parent is waiting for it.
     pub reports_back: bool,
+    /// The plain session that gets its result, in the same way.
+    pub reports_to: Option<Party>,
     /// A hash of the environment and overrides that it runs with.
     pub environment: String,
     /// When a hub last had it, in Unix milliseconds.

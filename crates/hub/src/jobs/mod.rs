@@ -28,7 +28,9 @@ mod worktree;
 
 use std::sync::Arc;
 
-pub use caller::Caller;
+pub use arguments::schema;
+pub use caller::{Caller, real};
+pub use finish::REPORT_PREFIX;
 use job::Job;
 pub use log::prune;
 pub use recovery::take_up_unfinished;

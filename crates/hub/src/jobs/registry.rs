@@ -22,6 +22,7 @@ use crate::{
     Result,
     client::{Client, ClientId},
     registry::lock,
+    relay::Party,
 };
 
 #[derive(Default)]
@@ -45,6 +46,7 @@ pub struct Live {
     pub depth: u32,
     pub delegates: bool,
     pub reports_back: bool,
+    pub reports_to: Option<Party>,
     pub has_mcp_servers: bool,
     /// How many of its parent's calls are waiting for its result.
     pub parent_waits: AtomicUsize,
@@ -114,6 +116,10 @@ impl Jobs {
         lock(&self.live).is_empty()
     }
 
+    pub fn has_mcp_servers(&self, id: &ThreadId) -> bool {
+        self.get(id.as_str()).is_some_and(|job| job.has_mcp_servers)
+    }
+
     pub(super) fn get(&self, id: &str) -> Option<Arc<Live>> {
         lock(&self.live).get(id).cloned()
     }
@@ -127,6 +133,7 @@ impl Jobs {
             depth: job.plan.depth,
             delegates: job.plan.delegates,
             reports_back: job.plan.reports_back,
+            reports_to: job.plan.reports_to.clone(),
             has_mcp_servers: !job.plan.mcp_servers.is_empty(),
             parent_waits: AtomicUsize::new(0),
             told_question: AtomicI64::new(0),

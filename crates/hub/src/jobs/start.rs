@@ -174,6 +174,7 @@ async fn launch(hub: &Arc<Hub>, caller: &Caller, mut job: Job, client: LocalClie
     job.result.activity = Some("waiting for its turn".to_owned());
     job.plan.environment = environment_key(caller.context());
     job.plan.reports_back = caller.model.is_some() && !caller.is_models_command() && caller.thread.is_some();
+    job.plan.reports_to = caller.session.clone();
     worktree::open(caller, &mut job).await?;
     job.save(hub).await?;
     let result = job.result.clone();

@@ -15,7 +15,9 @@ use tieline_transcripts::as_data;
 use super::{
     Caller,
     arguments::{self, schema},
-    find, finish, log, recovery, review, start, wait,
+    find, finish, log, recovery,
+    registry::Live,
+    review, start, wait,
 };
 use crate::{
     Result,
@@ -31,7 +33,7 @@ const MAX_FILES: usize = 100;
 const LISTED_JOBS: u32 = 20;
 
 /// A thread can have our server only to read its history, or to end its goal.
-fn are_offered(hub: &Hub, thread: Option<&ThreadId>) -> bool {
+pub fn are_offered(hub: &Hub, thread: Option<&ThreadId>) -> bool {
     let in_chats = || Config::load(&hub.home).is_ok_and(|config| config.jobs.in_chats);
     thread.is_none_or(|thread| hub.jobs.get(thread.as_str()).map_or_else(in_chats, |job| job.delegates))
 }
@@ -185,7 +187,7 @@ async fn hand_over(
     JobList { jobs, findings }: JobList,
     is_one: bool,
 ) -> ToolCallResponse {
-    let (next, room) = (next_step(&jobs, caller.thread.as_ref()), MAX_CONTENT_BYTES / jobs.len().max(1));
+    let (next, room) = (next_step(hub, &jobs, caller), MAX_CONTENT_BYTES / jobs.len().max(1));
     let has_failed = |job: &JobResult| job.status.has_ended() && job.status != JobStatus::Completed;
     let (is_error, mut shown) = (jobs.iter().any(has_failed), Vec::new());
     for job in jobs {
@@ -197,6 +199,9 @@ async fn hand_over(
             let client = LocalClient::new(hub, caller.context().clone());
             recovery::withdraw(&client, field("threadId", parent), &finish::report_prefix(&job.thread_id)).await;
         }
+        if let Some(session) = caller.session.as_ref().filter(|_| job.status.has_ended()) {
+            crate::relay::withdraw_result(hub, &job.thread_id, session).await.ok();
+        }
         shown.push(bounded(hub, job, room).await);
     }
     let answer = match (shown.len(), findings) {
@@ -207,7 +212,7 @@ async fn hand_over(
     respond(&answer, next.as_deref(), is_error)
 }
 
-fn next_step(jobs: &[JobResult], caller: Option<&ThreadId>) -> Option<String> {
+fn next_step(hub: &Hub, jobs: &[JobResult], caller: &Caller) -> Option<String> {
     let mut steps = Vec::new();
     for JobResult { thread_id, status, worktree, .. } in jobs {
         steps.extend(match status {
@@ -229,7 +234,8 @@ fn next_step(jobs: &[JobResult], caller: Option<&ThreadId>) -> Option<String> {
             [job] => json!({"threadId": job.thread_id}),
             _ => json!({"threadIds": Vec::from_iter(jobs.iter().map(|job| &job.thread_id))}),
         };
-        let comes_unasked = caller.is_some() && unfinished.iter().all(|job| job.parent_thread_id.as_ref() == caller);
+        let is_own = |live: Arc<Live>| caller.started(live.parent.as_ref(), live.reports_to.as_ref());
+        let comes_unasked = unfinished.iter().all(|job| hub.jobs.get(job.thread_id.as_str()).is_some_and(is_own));
         let otherwise = if comes_unasked { " Or end your turn, and the result will come as a message." } else { "" };
         steps.push(format!("The work is not done, so this is not the answer. Call `wait` with {call}.{otherwise}"));
     }
@@ -271,7 +277,7 @@ pub async fn report(hub: &Hub, job: JobResult) -> String {
 }
 
 /// Some clients show a model only the text, and others only the structured form, so both have it all.
-fn respond(answer: &impl Serialize, next: Option<&str>, is_error: bool) -> ToolCallResponse {
+pub fn respond(answer: &impl Serialize, next: Option<&str>, is_error: bool) -> ToolCallResponse {
     let answer = json!(next.into_iter().fold(Fields::of(answer), |answer, next| answer.with("next", next)));
     ToolCallResponse { text: answer.to_string(), structured: Some(answer), is_error, wait: None }
 }

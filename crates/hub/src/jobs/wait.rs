@@ -28,7 +28,7 @@ pub async fn wait(hub: &Hub, client: &Client, model: Option<&Caller>, params: Jo
     if ids.is_empty() || own.is_some_and(|own| ids.contains(own)) {
         return Err(Error::invalid("name one or more jobs to wait for, other than yourself"));
     }
-    let watched = Vec::from_iter(ids.iter().map(|id| hub.jobs.get(id.as_str()).map(|live| Watched::new(live, own))));
+    let watched = Vec::from_iter(ids.iter().map(|id| hub.jobs.get(id.as_str()).map(|live| Watched::new(live, model))));
     // A model can do nothing about a question but pass it on, so it is told of each one once.
     let stops_for = |live: &Live, question: &Question| {
         let is_news = || model.is_none() || live.told_question.swap(question.id, Ordering::Relaxed) != question.id;
@@ -84,8 +84,9 @@ struct Watched {
 }
 
 impl Watched {
-    fn new(live: Arc<Live>, waiter: Option<&ThreadId>) -> Self {
-        let by_parent = usize::from(waiter.is_some() && live.parent.as_ref() == waiter);
+    fn new(live: Arc<Live>, waiter: Option<&Caller>) -> Self {
+        let is_parent = |waiter: &Caller| waiter.started(live.parent.as_ref(), live.reports_to.as_ref());
+        let by_parent = usize::from(waiter.is_some_and(is_parent));
         live.parent_waits.fetch_add(by_parent, Ordering::Relaxed);
         Self { live, by_parent }
     }

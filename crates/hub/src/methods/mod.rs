@@ -119,6 +119,9 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
         method if method.starts_with("tieline/job/") || method == "tieline/review/start" => {
             jobs::serve(hub, request).await
         }
+        method if method.starts_with("tieline/peer/") || method.starts_with("tieline/message/") => {
+            crate::relay::serve(hub, request).await
+        }
         "tieline/tool/wait" => json(jobs::tools::finish_wait(hub, client, request.parse()?).await),
         "tieline/tool/list" => json(Ok(tools::list(hub, &request.parse()?))),
         "tieline/tool/call" => json(tools::call(hub, client, request.parse()?).await),

@@ -17,6 +17,7 @@ use crate::{
     history::search,
     hub::Hub,
     jobs::{self, Caller},
+    relay,
     thread::GOAL_TOOL,
 };
 
@@ -36,10 +37,12 @@ pub fn list(hub: &Hub, params: &ToolListParams) -> ToolListResponse {
         "annotations": {"readOnlyHint": true, "openWorldHint": false},
     });
     let goal = params.caller.as_ref().map(|_| goal_tool::definition());
+    let reaches_others = jobs::tools::are_offered(hub, params.caller.as_ref().filter(|id| !id.as_str().is_empty()));
     ToolListResponse {
         tools: jobs::tools::definitions(hub, params.caller.as_ref())
             .into_iter()
             .chain([read, search::tool_definition()])
+            .chain(relay::tools::definitions().into_iter().filter(|_| reaches_others))
             .chain(goal)
             .collect(),
     }
@@ -52,6 +55,9 @@ pub async fn call(hub: &Arc<Hub>, client: &Arc<Client>, params: ToolCallParams) 
         READ_TOOL => read(hub, client, caller.thread, arguments.parse()?).await,
         search::TOOL => search::tool(hub, client, caller.thread, arguments.parse()?).await,
         GOAL_TOOL => goal_tool::call(hub, client, caller.thread, arguments.parse()?).await,
+        name if relay::tools::NAMES.contains(&name) && jobs::tools::are_offered(hub, caller.thread.as_ref()) => {
+            relay::tools::call(hub, caller, client, name, &arguments).await
+        }
         name => {
             let answer = jobs::tools::call(hub, &caller, name, &arguments).await?;
             answer.ok_or_else(|| Error::invalid(format_args!("name: there is no tool `{name}`")))

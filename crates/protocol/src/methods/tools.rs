@@ -36,6 +36,8 @@ pub struct ToolCaller {
     pub thread: Option<ThreadId>,
     /// What its MCP client calls itself.
     pub client: String,
+    /// The session that the client says is calling, as Codex does.
+    pub session: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -115,6 +115,18 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_unfinished ON jobs (key) WHERE NOT ended;
 CREATE INDEX jobs_by_name ON jobs (name) WHERE name IS NOT NULL;
 
+-- Messages between sessions, kept for a month. `letter` is all of one, and the other columns serve searches.
+CREATE TABLE messages (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    answers TEXT,
+    at_ms INTEGER NOT NULL,
+    unsent INTEGER NOT NULL,
+    letter TEXT NOT NULL
+) STRICT;
+CREATE INDEX messages_by_question ON messages (answers) WHERE answers IS NOT NULL;
+CREATE INDEX messages_unsent ON messages (key) WHERE unsent;
+
 -- Which thread each native session is behind. A row outlives its thread, so that a deleted one is not found again.
 -- The thread has had the session up to `anchor`, where it holds all that the thread shows up to `position`.
 CREATE TABLE sessions (id TEXT PRIMARY KEY, thread TEXT NOT NULL, anchor TEXT, position INTEGER) STRICT, WITHOUT ROWID;

@@ -5,6 +5,7 @@ pub mod duration;
 pub mod hub;
 pub mod jobs;
 mod log;
+pub mod relay;
 mod since;
 pub mod threads;
 pub mod trust;

@@ -95,10 +95,11 @@ impl Tools {
     }
 
     fn caller(&self, context: &RequestContext<RoleServer>) -> ToolCaller {
+        let session = context.meta.get("threadId").and_then(|id| id.as_str()).map(str::to_owned);
         // With no id, no thread is found and the call is refused.
-        let named = || context.meta.get("threadId").and_then(|id| id.as_str()).unwrap_or_default().into();
+        let named = || session.as_deref().unwrap_or_default().into();
         let thread = self.thread.as_ref().map(|thread| thread.clone().unwrap_or_else(named));
-        ToolCaller { thread, client: context.client_info().map(|client| client.name).unwrap_or_default() }
+        ToolCaller { thread, session, client: context.client_info().map(|client| client.name).unwrap_or_default() }
     }
 
     async fn answer(

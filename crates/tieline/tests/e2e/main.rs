@@ -34,6 +34,7 @@ mod jobs_safety;
 mod mcp_client;
 mod mcp_delegation;
 mod mcp_front;
+mod relay;
 mod review;
 mod rewind;
 mod terminal_ui;

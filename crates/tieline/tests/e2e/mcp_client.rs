@@ -80,7 +80,7 @@ async fn the_official_client_drives_every_tool() {
     let tools = sdk.tools.as_array().unwrap();
     assert_eq!(
         Vec::from_iter(tools.iter().map(|tool| &tool["name"])),
-        ["run", "reply", "wait", "status", "cancel", "list", "review", "read", "search"]
+        ["run", "reply", "wait", "status", "cancel", "list", "review", "read", "search", "peers", "send", "receipt"]
     );
     assert!(tools.iter().all(|tool| tool["annotations"]["readOnlyHint"].is_boolean()));
 

@@ -1,0 +1,75 @@
+use std::{process::ExitCode, time::Duration};
+
+use tieline_client::Hub;
+use tieline_protocol::methods::{Delivery, MessageReadParams, MessageReleaseParams, Receipt, Want};
+
+use super::NAME;
+use crate::{
+    cli::{duration, jobs::printing::TIMED_OUT},
+    output,
+};
+
+const UNKNOWN: u8 = 3;
+
+/// Say what has become of a message
+///
+/// `delivered` means that the recipient's model was given the text. The exit status is as for `send`.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The message's id
+    id: String,
+    /// Let a held message go to its recipient. Read it first
+    #[arg(long, conflicts_with = "decline")]
+    allow: bool,
+    /// Drop a message that tieline still has
+    #[arg(long)]
+    decline: bool,
+    #[command(flatten)]
+    report: Report,
+}
+
+#[derive(clap::Args)]
+pub struct Report {
+    /// Wait until it is delivered, or for the answer if one is wanted
+    #[arg(long, value_name = "DURATION", num_args = 0..=1, require_equals = true, default_missing_value = "10m", value_parser = duration::parse)]
+    wait: Option<Duration>,
+    /// Print the receipt as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(Args { id, allow, decline, report }: Args, hub: &Hub) -> anyhow::Result<ExitCode> {
+    if allow || decline {
+        hub.connect(NAME).await?.0.call(&MessageReleaseParams { id: id.clone(), allow }).await?;
+    }
+    let status = report.print(&hub.wait(NAME, &MessageReadParams { id, until_ms: report.until_ms() }, drop).await?)?;
+    Ok(if decline { ExitCode::SUCCESS } else { status })
+}
+
+impl Report {
+    pub fn until_ms(&self) -> Option<i64> {
+        self.wait.map(duration::from_now)
+    }
+
+    pub fn print(&self, receipt: &Receipt) -> anyhow::Result<ExitCode> {
+        let Receipt { id, to, state, transport, .. } = receipt;
+        let detail = receipt.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+        let summary = format!("{state} {id} (to {to} by {transport}){detail}");
+        match (&receipt.answer, &receipt.held) {
+            _ if self.json => output::json(receipt)?,
+            (Some(answer), _) if self.wait.is_some() && receipt.want == Want::Reply => {
+                output::note(summary);
+                output::line(answer.trim_end_matches('\n'))?;
+            }
+            (Some(answer), _) => output::line(format_args!("{summary}\n\n{answer}"))?,
+            (_, Some(held)) => output::line(format_args!("{summary}\n\nFrom {}:\n{}", held.from, held.text))?,
+            (None, None) => output::line(summary)?,
+        }
+        Ok(match state {
+            Delivery::Failed => ExitCode::FAILURE,
+            _ if self.wait.is_some() && !receipt.is_settled() => TIMED_OUT.into(),
+            Delivery::Unknown => UNKNOWN.into(),
+            Delivery::Queued | Delivery::Delivered | Delivery::Answered => ExitCode::SUCCESS,
+        })
+    }
+}
