@@ -70,7 +70,7 @@ impl Listing<'_> {
         }
         let file = self.commands_file(cwd, trusted);
         let kept: Option<Vec<SlashCommand>> = load(file.clone()).await;
-        if let Some(kept) = kept.clone().filter(|kept| !afresh && kept.iter().any(|command| command.builtin)) {
+        if let Some(kept) = kept.filter(|kept| !afresh && kept.iter().any(|command| command.builtin)) {
             return Ok(kept);
         }
         let (mut process, greeting) = self.probe(Launch::probe(cwd, trusted).without_mcp_servers()).await?;
@@ -78,7 +78,8 @@ impl Listing<'_> {
         let mut commands = greeting.commands;
         commands.retain(|command| !command.builtin || skills.iter().any(|skill| skill.name == command.name));
         // Only a session starts the MCP servers, and so learns of their prompts.
-        commands.extend(kept.into_iter().flatten().filter(|command| command.source == "mcp"));
+        let kept: Vec<SlashCommand> = load(file.clone()).await.unwrap_or_default();
+        commands.extend(kept.into_iter().filter(SlashCommand::is_mcp_prompt));
         save(file, &commands).await;
         Ok(commands)
     }

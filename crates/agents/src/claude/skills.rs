@@ -11,6 +11,8 @@ use tieline_transcripts::claude_tools::normalized;
 
 use super::wire::SlashCommand;
 
+const MCP_SUFFIX: &str = " (MCP)";
+
 /// Codex clients have commands of these names themselves.
 const CLIENTS_OWN: [&str; 12] = [
     "init",
@@ -62,9 +64,13 @@ pub fn entries(commands: &[SlashCommand], cwd: &Path, claude_home: &Path, cache:
 }
 
 impl SlashCommand {
+    pub fn is_mcp_prompt(&self) -> bool {
+        self.name.ends_with(MCP_SUFFIX)
+    }
+
     /// An MCP prompt is listed as `server:prompt (MCP)`, and typed as `mcp__server__prompt`.
     pub fn typed_name(&self) -> String {
-        match self.name.strip_suffix(" (MCP)").and_then(|name| name.rsplit_once(':')) {
+        match self.name.strip_suffix(MCP_SUFFIX).and_then(|name| name.rsplit_once(':')) {
             Some((server, prompt)) => format!("mcp__{}__{prompt}", normalized(server)),
             None => self.name.clone(),
         }
