@@ -92,7 +92,9 @@ impl LiveThread {
     /// Resolves once the running turn's next snapshot is done.
     pub(super) fn next_snapshot(&self) -> impl Future<Output = ()> + use<> {
         let observed = self.checkpoints.recording.as_ref().map(Recording::observe);
-        async { drop(OptionFuture::from(observed).await) }
+        async {
+            OptionFuture::from(observed).await;
+        }
     }
 
     /// Waits for the checkpoints of ended turns to be stored.
