@@ -1,4 +1,4 @@
-//! How a thread comes to have a task: it is started, forked, or loaded from the store.
+//! How a thread comes to have a task: it is started, or loaded from the store.
 
 use std::sync::Arc;
 
@@ -6,24 +6,18 @@ use serde::Deserialize;
 use tieline_agents::{Agent, Event};
 use tieline_config::ClientSettings;
 use tieline_protocol::{
-    CollaborationMode, Error, Fields, Settings, SettingsChange, Thread, ThreadId, ThreadStatus, TurnId, now_ms, to_json,
+    Error, Fields, Settings, SettingsChange, Thread, ThreadId, ThreadStatus, TurnId, now_ms, to_json,
 };
-use tieline_store::{InboxEntry, Record, Write};
+use tieline_store::{InboxEntry, Record};
 
 use super::{
     LiveThread, Message,
     conversation::{Audience, Output},
     inbox::Inbox,
     not_found,
-    requests::Answer,
     settings::{self, is_side_source},
 };
-use crate::{
-    Result,
-    catalog::Catalog,
-    client::{Client, Request},
-    hub::Hub,
-};
+use crate::{Result, catalog::Catalog, client::Request, hub::Hub};
 
 /// The parameters that a thread keeps for its later sessions. `config` may hold secrets, so it is not stored.
 const LASTING_PARAMS: [&str; 7] = [
@@ -35,19 +29,12 @@ const LASTING_PARAMS: [&str; 7] = [
     "serviceTier",
     "tieline",
 ];
-/// Keeps each transaction of a fork short.
-const TURNS_PER_COPY: usize = 200;
-
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct NewThreadParams {
     ephemeral: Option<bool>,
     thread_source: Option<String>,
     project_id: Option<String>,
-    last_turn_id: Option<TurnId>,
-    before_turn_id: Option<TurnId>,
-    #[serde(default)]
-    exclude_turns: bool,
 }
 
 /// The thread that `first` is for, with `first` served. If there is none, a request has been told so.
@@ -118,13 +105,6 @@ async fn read_stored(hub: &Hub, id: &ThreadId) -> Result<Option<Stored>> {
     Ok(stored.await?)
 }
 
-/// Copies `turns` of a thread, which end before the position `end`. Each write is for a transaction of its own.
-pub fn copies(from: &ThreadId, turns: &[(TurnId, i64)], end: i64) -> Vec<Write> {
-    let starts = turns.iter().step_by(TURNS_PER_COPY).map(|(_, position)| *position);
-    let ranges = starts.clone().zip(starts.skip(1).chain([end]));
-    ranges.map(|(start, end)| Write::Copy { from: from.clone(), positions: start..end }).collect()
-}
-
 /// Serves `thread/start`.
 pub async fn start(hub: Arc<Hub>, request: Request) {
     let made = async {
@@ -162,7 +142,7 @@ pub async fn start(hub: Arc<Hub>, request: Request) {
 
 impl LiveThread {
     /// A thread that is not yet stored, with the request's settings laid over `settings`.
-    fn draft(
+    pub(super) fn draft(
         hub: &Arc<Hub>,
         request: &Request,
         mut settings: Settings,
@@ -218,7 +198,7 @@ impl LiveThread {
     }
 
     /// Lets a native agent make the thread, so that it has the same id there.
-    async fn take_native_identity(
+    pub(super) async fn take_native_identity(
         &mut self,
         agent: Arc<dyn Agent>,
         past: Option<(ThreadId, i64)>,
@@ -261,84 +241,6 @@ impl LiveThread {
         };
         *record = Record { state: std::mem::take(&mut record.state), ..Record::new(thread, Settings::default()) };
         self.conversation.save();
-    }
-
-    pub(super) async fn fork(&mut self, request: &Request) -> Result<Answer> {
-        let new: NewThreadParams = request.parse()?;
-        self.rejoin_agent().await?;
-        self.commit().await?;
-        let source = self.id();
-        let mut turns = self
-            .hub
-            .store
-            .read({
-                let source = source.clone();
-                move |reader| reader.turn_positions(&source)
-            })
-            .await?;
-        let index_of = |name: &str, turn: &TurnId| {
-            let index = turns.iter().position(|(id, _)| id == turn);
-            index.ok_or_else(|| Error::invalid(format_args!("{name}: turn not found: {turn}")))
-        };
-        // A running turn has no end to copy yet.
-        let ended = turns.len() - usize::from(self.conversation.active.is_some());
-        let count = match (&new.last_turn_id, &new.before_turn_id) {
-            (Some(_), Some(_)) => return Err(Error::invalid("lastTurnId: give either it or beforeTurnId")),
-            (Some(last), None) => index_of("lastTurnId", last)? + 1,
-            (None, Some(before)) => index_of("beforeTurnId", before)?,
-            (None, None) => ended,
-        };
-        if count > ended {
-            return Err(Error::invalid("lastTurnId: that turn is still running; fork before it, or once it has ended"));
-        }
-        let end = turns.get(count).map_or(self.conversation.position + 1, |(_, position)| *position);
-        turns.truncate(count);
-
-        let settings =
-            Settings { collaboration_mode: CollaborationMode::default(), ..self.conversation.settings().clone() };
-        let (mut fork, agent) = Self::draft(&self.hub, request, settings, ClientSettings::default())?;
-        self.check_may_switch_to(&agent)?;
-        fork.inherit(self, &request.fields(), turns.last().map(|(id, _)| id.clone()), end);
-        fork.take_native_identity(agent, Some((source.clone(), end)), request.fields()).await?;
-        // Marks that the agent's own fork made are newer than the copied ones, so they are written last.
-        let later_writes = fork.conversation.effects.take_writes();
-        fork.conversation.save();
-        for write in copies(&source, &turns, end) {
-            fork.conversation.effects.store(write);
-            fork.commit().await?;
-        }
-        later_writes.into_iter().for_each(|write| fork.conversation.effects.store(write));
-        fork.conversation.record.state.draft = false;
-        fork.conversation.save();
-        fork.commit().await?;
-        fork.publish_fork(&request.client, !new.exclude_turns).await
-    }
-
-    fn inherit(&mut self, source: &Self, params: &Fields, last_turn: Option<TurnId>, end: i64) {
-        self.params = Fields::default();
-        self.keep_params(&source.params);
-        self.keep_params(params);
-        let (from, record) = (&source.conversation.record, &mut self.conversation.record);
-        record.thread.forked_from_id = Some(from.thread.id.clone());
-        record.thread.git_info.clone_from(&from.thread.git_info);
-        record.state.ran_elsewhere =
-            from.state.ran_elsewhere && from.thread.tieline.agent == record.thread.tieline.agent;
-        (record.state.draft, record.state.begun, record.state.handed_off) =
-            (true, last_turn.is_some(), from.state.handed_off);
-        if last_turn.is_some() {
-            record.thread.preview.clone_from(&from.thread.preview);
-            record.state.usage = from.state.usage.clone().filter(|_| last_turn == source.conversation.last_turn);
-            self.conversation.position = end - 1;
-        }
-        self.conversation.last_turn = last_turn;
-    }
-
-    async fn publish_fork(mut self, client: &Client, with_turns: bool) -> Result<Answer> {
-        let thread = self.thread_with_turns(with_turns).await?;
-        let answer = to_json(&self.description(thread));
-        self.conversation.brief(client.id);
-        self.conversation.announce(self.conversation.onlookers());
-        Ok(Answer::FromNew(Box::new(self), answer))
     }
 
     /// The answer to starting, resuming or forking.

@@ -9,7 +9,7 @@ use tieline_protocol::{
 use tieline_store::{Record, Write};
 use tieline_workspace::Checkpoint;
 
-use super::{LiveThread, opening::copies, requests::Answer};
+use super::{LiveThread, fork::copies, requests::Answer};
 use crate::{Result, checkpoints::Files, client::Request};
 
 /// What the last rewind took away.

@@ -54,6 +54,9 @@ pub fn run(args: Args, mut overrides: Vec<String>) -> anyhow::Result<ExitCode> {
 
     let path = SocketPath::new(hub.home().path(), &format!("tui-{}.sock", std::process::id()))?;
     let mut command = Command::new(&codex);
+    if let Some(pair) = trust::override_for(hub.home(), &environment, &arguments.folder)? {
+        command.args(["-c", &pair]);
+    }
     command.arg("--remote").arg(format!("unix://{}", path.as_ref().display())).args(arguments.passed_on);
     let (shown, last_shown) = watch::channel(None);
     let observer = Arc::new(move |method: &str, params: &RawValue| {

@@ -4,6 +4,14 @@ use tieline_config::{Config, Environment, Home, is_trusted, set_trusted};
 
 use crate::output;
 
+/// The `-c` pair that tells the UI of a folder which is trusted here or in Claude Code. It would start read-only there.
+pub fn override_for(home: &Home, environment: &Environment, folder: &Path) -> anyhow::Result<Option<String>> {
+    let table = || {
+        format!("projects={{{} = {{trust_level = \"trusted\"}}}}", tieline_protocol::to_json(&folder.to_string_lossy()))
+    };
+    Ok(is_trusted(&Config::load(home)?, environment, folder).then(table))
+}
+
 /// Asks whether to trust a folder, if a person is there and has not said yet.
 pub fn offer(home: &Home, environment: &Environment, folder: &Path) -> anyhow::Result<()> {
     let config = Config::load(home)?;

@@ -124,6 +124,8 @@ async fn claude_needs_no_codex_settings_and_no_login() {
 
     turn_ends_with(&terminal, "Hello from Claude.").await;
     quit(&terminal).await;
+    let thread = world.client().await.resume(&thread_ids(&world).await[0]).await;
+    assert_eq!(thread.opened["sandbox"]["type"], "workspaceWrite", "in a folder that only tieline trusts");
 }
 
 #[tokio::test]
