@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use testkit::{CODEX_MODEL, Claude, Thread, World, say};
+use testkit::{CODEX_MODEL, Claude, Ran, Thread, World, json, say};
 
 use super::{
     sampling::{interleaved, median, timed},
@@ -27,6 +27,27 @@ pub async fn measure() -> Vec<Row> {
         interleaved(RUNS, async || served(&tieline, CODEX_MODEL).await, async || served(&direct, CODEX_MODEL).await)
             .await;
     rows("Claude", "claude", claude).chain(rows("Codex", "codex", codex)).collect()
+}
+
+/// Each turn takes a checkpoint here, which must not hold its answer back. Both sides work in the same repository.
+pub async fn measure_in_large_repository() -> Vec<Row> {
+    let (tieline, direct) = (Server::tieline().await, Server::codex().await);
+    [&tieline, &direct].iter().for_each(|server| server.world.openai.always("", say(ANSWER)));
+    (0..100_000).for_each(|number| drop(tieline.world.write(format!("{}/{number}.txt", number / 100), "text")));
+    Ran::of(&mut tieline.world.command("sh", ["-ec", "git init --quiet; git add ."])).await.success();
+    let follow = async |server: &Server| {
+        let client = server.connect().await;
+        let thread = client.start_thread_with(CODEX_MODEL, json!({"cwd": tieline.world.project})).await;
+        time_turn(&thread).await;
+        thread
+    };
+    let (ours, theirs) = (follow(&tieline).await, follow(&direct).await);
+    let after_pause = async |thread: &Thread| {
+        tokio::time::sleep(Duration::from_millis(1500)).await;
+        [time_turn(thread).await]
+    };
+    let [time] = interleaved(RUNS + 4, async || after_pause(&ours).await, async || after_pause(&theirs).await).await;
+    vec![Row::new("First delta, Codex, among 100,000 files", "codex", time, "ms", Target::Within(1.1, 2.0))]
 }
 
 fn rows(vendor: &str, peer: &'static str, figures: [Pair; 2]) -> impl Iterator<Item = Row> {

@@ -32,6 +32,8 @@ pub enum Family {
     CodexStream,
     /// From `turn/start` to the first delta
     FirstDelta,
+    /// The same in a repository of 100,000 files
+    Checkpoints,
     /// The first page of `thread/list`
     List,
     /// Opening a long thread
@@ -64,6 +66,7 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::Stream => stream::measure_claude().await,
             Family::CodexStream => stream::measure_codex().await,
             Family::FirstDelta => first_delta::measure().await,
+            Family::Checkpoints => first_delta::measure_in_large_repository().await,
             Family::List => history::measure_list().await,
             Family::Jobs => jobs::measure().await,
             Family::Hook => hooks::measure().await,
