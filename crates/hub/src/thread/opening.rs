@@ -8,7 +8,7 @@ use tieline_config::ClientSettings;
 use tieline_protocol::{
     Error, Fields, Settings, SettingsChange, Thread, ThreadId, ThreadStatus, TurnId, now_ms, to_json,
 };
-use tieline_store::{InboxEntry, Record};
+use tieline_store::{InboxEntry, Record, Write};
 
 use super::{
     LiveThread, Message,
