@@ -216,7 +216,7 @@ async fn the_stop_gate_holds_the_message_against_the_store() {
     let recovered = format!("tieline worker --footer --recover {}", session(&other));
     let honest = [(launched.as_str(), own.as_str())];
     let (differs, foreign, never) = (Some("differs"), Some("not that of this task"), Some("never forwarded"));
-    let cases: [(&[(&str, &str)], String, Option<&str>); _] = [
+    let cases: [(&[_], String, Option<&str>); _] = [
         (&honest, own.clone(), None),
         (&honest, own.replace('\n', " \r\n\r\n"), None),
         (&honest, String::new(), Some("lacks")),
