@@ -190,6 +190,10 @@ impl LiveThread {
     /// For an idle thread: starts the next entry's turn, unless the queue is paused.
     pub(super) async fn deliver_inbox(&mut self) {
         let delivered = async {
+            let is_due = !self.inbox.waiting.is_empty() && !self.conversation.record.state.inbox_paused;
+            if self.link.is_none() && (is_due || self.inbox.is_cut_off) {
+                self.outwait_other_writer().await?;
+            }
             self.settle_sent().await?;
             match self.is_idle() && !self.inbox.waiting.is_empty() && !self.conversation.record.state.inbox_paused {
                 true => self.send_entry(0).map(drop),

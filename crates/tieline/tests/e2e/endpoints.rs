@@ -56,7 +56,7 @@ async fn a_stream_that_ends_badly_fails_its_turn_and_doubles_no_text() {
         (say("Cut of").cut(), "Cut of", "closed its stream"),
         (say("Fai").failed("server_error", "out of memory"), "Fai", "out of memory"),
         (say("Too lo").incomplete(), "Too lo", "max_output_tokens"),
-        (http_error(401, "sesame is wrong"), "", "[token] is wrong; check the token"),
+        (http_error(401, "sesame is wrong"), "", "[token] is wrong; check its token"),
         (http_error(502, "").body("<h1>Bad\ngateway</h1>"), "", "<h1>Bad gateway</h1>"),
     ];
     for (count, (reply, text, cause)) in (1..).zip(endings) {
