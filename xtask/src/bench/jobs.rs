@@ -1,12 +1,13 @@
 //! `tieline run` on a warm Codex against `codex exec`. Both are read-only, in a repository, and get a one-line answer.
 
-use std::{fs, process::Stdio};
+use std::process::Stdio;
 
 use futures_util::future::join_all;
 use testkit::{Gate, Ran, World, hold, say};
 use tokio::process::Command;
 
 use super::{
+    memory::megabytes,
     sampling::{interleaved, timed},
     table::{Row, Target},
 };
@@ -59,19 +60,10 @@ impl Side {
         self.world.openai.script(vec![hold(&gate).and(say(ANSWER)); AT_ONCE]);
         let measured = async {
             self.world.openai.request(asked + AT_ONCE - 1).await;
-            let processes = self.world.processes();
-            let bytes: u64 =
-                processes.iter().map(|process| shared_out(process.pid).unwrap_or(process.resident_bytes)).sum();
+            let megabytes = megabytes(&self.world.processes());
             gate.release();
-            bytes as f64 / 1e6
+            megabytes
         };
         tokio::join!(measured, self.run(AT_ONCE)).0
     }
-}
-
-/// The process's PSS, which divides each shared page among its users. Only Linux has it.
-fn shared_out(process: u32) -> Option<u64> {
-    let memory = fs::read_to_string(format!("/proc/{process}/smaps_rollup")).ok()?;
-    let kilobytes = memory.lines().find_map(|line| line.strip_prefix("Pss:"))?.trim().strip_suffix(" kB")?;
-    Some(kilobytes.parse::<u64>().ok()? * 1024)
 }

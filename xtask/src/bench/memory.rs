@@ -1,6 +1,8 @@
-//! Resident memory a second after `initialize`, summed over the processes, so pages that they share count in each.
+//! Memory a second after `initialize`, summed over the processes. A page that they share counts once.
 
-use std::time::Duration;
+use std::{fs, path::Path, time::Duration};
+
+use testkit::{Process, pinned};
 
 use super::{
     sampling::interleaved,
@@ -10,14 +12,34 @@ use super::{
 
 pub async fn measure() -> Vec<Row> {
     let (tieline, codex) = (Server::tieline().await, Server::codex().await);
+    [&tieline.world.binary, &pinned::codex()].into_iter().for_each(|program| forget_cached(program));
     let [idle] = interleaved(5, async || idle_megabytes(&tieline).await, async || idle_megabytes(&codex).await).await;
     vec![Row::new("Idle memory, front and hub", "codex", idle, "MB", Target::AtMost(0.25))]
+}
+
+/// How much of a program is mapped depends on how its file came into the page cache, so both start from the disk.
+fn forget_cached(program: &Path) {
+    let file = fs::File::open(program).unwrap();
+    file.sync_all().unwrap();
+    #[cfg(target_os = "linux")]
+    rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
 }
 
 async fn idle_megabytes(server: &Server) -> [f64; 1] {
     let client = server.connect().await;
     tokio::time::sleep(Duration::from_secs(1)).await;
-    let bytes: u64 = server.processes().iter().map(|process| process.resident_bytes).sum();
+    let idle = megabytes(&server.processes());
     server.shut_down(&client).await;
-    [bytes as f64 / 1e6]
+    [idle]
+}
+
+pub fn megabytes(processes: &[Process]) -> f64 {
+    processes.iter().map(|process| shared_out(process.pid).unwrap_or(process.resident_bytes)).sum::<u64>() as f64 / 1e6
+}
+
+/// The process's PSS, which divides each shared page among its users. Only Linux has it.
+fn shared_out(process: u32) -> Option<u64> {
+    let memory = fs::read_to_string(format!("/proc/{process}/smaps_rollup")).ok()?;
+    let kilobytes = memory.lines().find_map(|line| line.strip_prefix("Pss:"))?.trim().strip_suffix(" kB")?;
+    Some(kilobytes.parse::<u64>().ok()? * 1024)
 }

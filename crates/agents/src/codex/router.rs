@@ -52,6 +52,7 @@ pub struct Router {
     /// Messages about threads that may yet turn out to be opening, or to be subagents.
     held: HashMap<SessionId, Vec<Incoming>>,
     latest: SessionId,
+    deltas_in_a_row: usize,
 }
 
 #[derive(Deserialize)]
@@ -70,7 +71,7 @@ struct Description {
 impl Router {
     pub fn new(key: String, writer: LineWriter, broadcasts: mpsc::UnboundedSender<Broadcast>) -> Self {
         let (pending, routes, subagents, held, latest) = Default::default();
-        Self { key, writer, broadcasts, last_id: 0, pending, routes, subagents, held, latest }
+        Self { key, writer, broadcasts, last_id: 0, pending, routes, subagents, held, latest, deltas_in_a_row: 0 }
     }
 
     pub fn request(&mut self, method: &str, params: &impl Serialize, recipient: Recipient) {
@@ -100,10 +101,19 @@ impl Router {
         self.request("thread/unsubscribe", &json!({ "threadId": thread }), Recipient::Nobody);
     }
 
+    /// Whether Codex is in the middle of a long text.
+    pub fn is_streaming(&self) -> bool {
+        self.deltas_in_a_row > 8
+    }
+
     pub fn read(&mut self, line: &[u8]) {
+        let earlier_deltas = std::mem::take(&mut self.deltas_in_a_row);
         match Message::parse(line) {
             Ok(Message::Notification { method, params }) => match Delta::parse(&method, params) {
-                Some((thread, delta)) => self.route(thread.as_str(), Incoming::Delta(delta)),
+                Some((thread, delta)) => {
+                    self.deltas_in_a_row = earlier_deltas + 1;
+                    self.route(thread.as_str(), Incoming::Delta(delta));
+                }
                 None => self.notification(method.into_owned(), params),
             },
             Ok(Message::Request { id, method, params }) => {

@@ -18,6 +18,9 @@ use super::{
 };
 use crate::{Child, Context, LineReader, LineWriter};
 
+/// Codex writes each delta by itself. In a fast stream, this pause gathers dozens into one message for the hub,
+/// the front and the client, and is too short to fill the pipe.
+const STREAM_PAUSE: Duration = Duration::from_millis(1);
 const STOP_GRACE: Duration = Duration::from_secs(2);
 
 /// The process ends when the last clone is dropped.
@@ -110,13 +113,19 @@ async fn serve(
 ) {
     let last_words = tokio::spawn(last_lines(stderr));
     let _stopping = loop {
+        let lines = async {
+            if router.is_streaming() {
+                tokio::time::sleep(STREAM_PAUSE).await;
+            }
+            output.next().await
+        };
         tokio::select! {
             order = orders.recv() => match order {
                 Some(Order::Stop(done)) => break Some(done),
                 Some(order) => router.obey(order),
                 None => break None,
             },
-            lines = output.next() => match lines {
+            lines = lines => match lines {
                 Some(lines) => lines.iter().for_each(|line| router.read(line)),
                 None => break None,
             },
