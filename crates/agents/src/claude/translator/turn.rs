@@ -215,7 +215,8 @@ impl Translator {
         let Some(run) = &mut self.run else { return };
         run.is_running = false;
         // On resuming, Claude Code settles the commands that died with its last process, with a result that is empty.
-        let answers_all = !self.controls.reports_lifecycle && (outcome.is_error || !outcome.result.is_empty());
+        let answers_all =
+            !self.controls.reports_lifecycle && (outcome.is_error || run.has_spoken || !outcome.result.is_empty());
         for prompt in run.prompts.extract_if(.., |prompt| prompt.is_taken || answers_all) {
             run.is_missing_a_part |= !prompt.is_in_session && prompt.item.is_none();
         }
