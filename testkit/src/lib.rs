@@ -21,6 +21,7 @@
 //! | Speak the app-server protocol | [`Client`], then [`Thread`], [`Turn`], [`Approval`], [`Outcome`] |
 //! | Drive a terminal UI, a listener or `claude` itself | [`Terminal`], [`Background`], [`Claude`] |
 //! | Drive the web UI | [`Ui`], then [`Browser`] |
+//! | Reach a world as another machine | [`Sshd`] |
 //! | Wait for something that sends no event | [`eventually`] |
 //!
 //! Every message that a [`Client`] receives is checked against the pinned Codex's schema, and a violation fails the
@@ -34,6 +35,7 @@ pub mod fan_out;
 mod model;
 pub mod pinned;
 mod schema;
+mod sshd;
 mod terminal;
 mod wait;
 mod world;
@@ -47,6 +49,7 @@ pub use model::{
     mcp_tool, namespaced_tool, read, runner_call, runner_output, say, stream, think, tool, write,
 };
 pub use serde_json::{Value, json};
+pub use sshd::{SSHD, Sshd};
 pub use terminal::{Key, Terminal};
 pub use wait::{DEADLINE, eventually, within_deadline};
 pub use world::{CODEX_MODEL, HubStatus, Process, Ran, World, WorldBuilder};

@@ -62,9 +62,16 @@ pub fn agents(sh: &Shell) -> Result<()> {
     Ok(sh.write_file(stamp, installed)?)
 }
 
-/// What Claude Code's sandbox needs on Linux, tmux, and a browser.
+/// What Claude Code's sandbox needs on Linux, tmux, OpenSSH, and a browser.
 pub fn system_packages(sh: &Shell, with_browser: bool) -> Result<()> {
-    let needed = [("bwrap", "bubblewrap"), ("socat", "socat"), ("tmux", "tmux")].into_iter();
+    let needed = [
+        ("bwrap", "bubblewrap"),
+        ("socat", "socat"),
+        ("tmux", "tmux"),
+        ("ssh", "openssh-client"),
+        (testkit::SSHD, "openssh-server"),
+    ]
+    .into_iter();
     let missing = needed.filter(|(tool, _)| which::which(tool).is_err()).map(|(_, package)| package);
     let missing = &Vec::from_iter(missing.chain((with_browser && testkit::chromium().is_none()).then_some("chromium")));
     if OS != "linux" || missing.is_empty() {

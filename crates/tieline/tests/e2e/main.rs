@@ -37,6 +37,7 @@ mod mcp_front;
 mod relay;
 mod review;
 mod rewind;
+mod sshd;
 mod terminal_ui;
 mod threads;
 mod tokens;
