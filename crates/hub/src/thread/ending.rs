@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::{
     LiveThread,
-    conversation::{Ender, Waiting},
+    conversation::{ActiveTurn, Ender, Waiting},
     field,
     link::Call,
     requests::Answer,
@@ -79,7 +79,10 @@ impl LiveThread {
     }
 
     pub(super) async fn finish_turn(&mut self, report: Turn, anchor: Option<String>) {
-        if !self.conversation.active.as_ref().is_some_and(|active| active.is(&report.id)) || self.fail_over(&report) {
+        // An agent that takes our ids may end a turn of its own just as ours is sent. Ours has yet to run then.
+        let names_turns = self.link.as_ref().is_some_and(|link| link.is_native() || link.is_lent);
+        let is_running = |active: &ActiveTurn| active.turn.id == report.id || (names_turns && active.is(&report.id));
+        if !self.conversation.active.as_ref().is_some_and(is_running) || self.fail_over(&report) {
             return;
         }
         let is_shell = self.shell.take().is_some();

@@ -1,8 +1,8 @@
 //! The life and death of Claude's process, and of all that it starts.
 
-use testkit::{Gate, Status, World, bash, eventually, say};
+use testkit::{Gate, Status, World, bash, eventually, json, say};
 
-use crate::claude_scene::{full_access, in_background, wait_for_file, with_mcp_server};
+use crate::claude_scene::{eager_stand_in, full_access, in_background, wait_for_file, with_mcp_server};
 
 async fn all_end(world: &World) {
     let is_claudes = |name: &str| ["claude", "notes-server", "sleep", "bash"].contains(&name);
@@ -121,4 +121,22 @@ async fn keep_awake_holds_caffeinate_only_while_claude_works() {
 
     turn.completed().await;
     eventually("caffeinate to end", async || !is_held()).await;
+}
+
+#[tokio::test]
+async fn what_claude_does_unasked_as_it_starts_does_not_end_the_users_turn() {
+    let run = |middle: &str, result: &str| {
+        let (init, result) =
+            (json!({"type": "system", "subtype": "init"}), json!({"type": "result", "result": result}));
+        format!("{init}\n{middle}\n{result}")
+    };
+    let asks_the_model = json!({"type": "system", "subtype": "status", "status": "requesting"}).to_string();
+    for unasked in [run("", ""), run(&asks_the_model, "A report.")] {
+        let world = eager_stand_in(json!({}), &unasked, &run(&asks_the_model, "The answer.")).build().await;
+        let thread = full_access(&world).await;
+
+        let turn = thread.start_turn("a question").await;
+
+        assert_eq!(turn.completed().await.answer(), "The answer.");
+    }
 }

@@ -39,14 +39,20 @@ pub async fn with_mcp_server() -> World {
 }
 
 /// A `claude` that answers each request with `answer`, and each prompt with `lines`.
-pub fn stand_in(mut answer: Value, lines: &str) -> WorldBuilder {
+pub fn stand_in(answer: Value, lines: &str) -> WorldBuilder {
+    eager_stand_in(answer, "", lines)
+}
+
+/// A [`stand_in`] that also says `unasked` as soon as it has started.
+pub fn eager_stand_in(mut answer: Value, unasked: &str, lines: &str) -> WorldBuilder {
     answer["claude_code_version"] = "9.0.0".into();
     let script = format!(
         r#"while read -r line; do
   case $line in
     *'"control_request"'*)
       id=$(printf %s "$line" | sed 's/.*"request_id":"\([^"]*\)".*/\1/')
-      echo '{{"type":"control_response","response":{{"request_id":"'$id'","response":{answer}}}}}' ;;
+      case $line in *get_context_usage*) unasked='{unasked}' ;; *) unasked= ;; esac
+      printf '%s\n%s\n' '{{"type":"control_response","response":{{"request_id":"'$id'","response":{answer}}}}}' "$unasked" ;;
     *'"type":"user"'*) cat <<'END'
 {lines}
 END

@@ -131,13 +131,18 @@ async fn the_hub_keeps_nothing_of_the_front_that_started_it() {
     assert!(!open_files(hub).contains(&world.project.join("inherited")));
     assert_eq!(fs::read_link(format!("/proc/{hub}/cwd")).unwrap().to_str(), Some("/"));
     assert!(!fs::read_to_string(format!("/proc/{hub}/environ")).unwrap().contains("ANTHROPIC_API_KEY"));
-    let session = |pid| rustix::process::getsid(pid).unwrap();
-    assert_ne!(session(rustix::process::Pid::from_raw(hub.cast_signed())), session(None));
+    let session = |pid: u32| {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+        stat.rsplit(')').next().unwrap().split_whitespace().nth(3).unwrap().to_owned()
+    };
+    assert_ne!(session(hub), session(std::process::id()));
 
     let lock = world.tieline_home.join("hub.lock");
     let holders =
-        world.processes().into_iter().map(|process| process.pid).filter(|pid| open_files(*pid).contains(&lock));
-    assert_eq!(Vec::from_iter(holders), [hub]);
+        || world.processes().into_iter().map(|process| process.pid).filter(|pid| open_files(*pid).contains(&lock));
+    // A child that is being started has it for a moment, but Claude, which stays, must not.
+    eventually("the hub alone to hold its lock", async || holders().eq([hub])).await;
+    assert!(!world.processes_named("claude").is_empty());
 }
 
 #[tokio::test]

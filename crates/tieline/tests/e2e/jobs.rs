@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, process::Stdio};
 use futures_util::future::join_all;
 use rustix::process::{Pid, Signal, kill_process};
 use testkit::{
-    Background, CODEX_MODEL, Gate, Ran, ScriptedApi, Status, Value, World, bash, computed, eventually, hold,
-    http_error, json, say, tool, within_deadline,
+    Background, CODEX_MODEL, Gate, Ran, ScriptedApi, Status, Value, World, bash, computed, hold, http_error, json, say,
+    tool, within_deadline,
 };
 use tokio::io::AsyncWriteExt;
 
@@ -210,10 +210,11 @@ async fn a_job_outlasts_a_killed_caller_and_an_idle_limit_but_not_ctrl_c() {
 
     let mut log = Background::spawn(&mut world.tieline(["logs", "-f", "kept"]));
     log.line_with("started").await;
+    let hub = world.hub_pid().await;
     first.release();
     log.line_with("completed (PASS)").await;
     assert!(log.exit_status().await.success());
-    eventually("the hub to exit", async || !world.hub_status().await.running).await;
+    world.gone(hub).await;
     assert_eq!(tieline(&world, "result", "kept").await.success(), "Survived.\n");
 }
 

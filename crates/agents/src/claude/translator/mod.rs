@@ -77,6 +77,7 @@ pub struct Translator {
     lines: Vec<Bytes>,
     main: Lane,
     run: Option<Run>,
+    has_had_turn: bool,
     block: Option<OpenBlock>,
     /// The last message of the session.
     anchor: Option<String>,
@@ -102,6 +103,7 @@ impl Translator {
             lines: Vec::new(),
             main: Lane::main(setup.thread.clone()),
             run: None,
+            has_had_turn: false,
             block: None,
             anchor: None,
             is_detached: false,
@@ -202,11 +204,16 @@ impl Translator {
         match system {
             System::Init { mcp_servers } => {
                 self.servers = mcp_servers.into_iter().map(|server| server.name).collect();
-                self.open_turn().is_running = true;
+                // On resuming, Claude Code settles the work that died with its last process, mostly without the model.
+                if self.has_had_turn {
+                    self.open_turn().is_running = true;
+                }
                 self.background.stop_lingering();
             }
             System::Status { status, compact_result, compact_error } => {
-                if status.as_deref() == Some("compacting") {
+                if status.as_deref() == Some("requesting") && !self.has_had_turn {
+                    self.open_turn().is_running = true;
+                } else if status.as_deref() == Some("compacting") {
                     self.begin_compaction();
                 } else if compact_result.as_deref() == Some("failed") {
                     self.fail_compaction(compact_error.as_deref());

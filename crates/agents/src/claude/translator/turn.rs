@@ -101,6 +101,7 @@ impl Translator {
     }
 
     fn begin_run(&mut self) -> &mut Run {
+        self.has_had_turn = true;
         std::mem::take(&mut self.background.reports).into_iter().for_each(|item| self.main.complete(item));
         self.run.get_or_insert_with(|| Run { slept_at_progress_ms: self.clock.slept_ms, ..Run::default() })
     }
@@ -214,7 +215,7 @@ impl Translator {
     pub(super) fn take_result(&mut self, outcome: Outcome) {
         let Some(run) = &mut self.run else { return };
         run.is_running = false;
-        // On resuming, Claude Code settles the commands that died with its last process, with a result that is empty.
+        // The result of settling a resumed session is empty, and answers nothing.
         let answers_all =
             !self.controls.reports_lifecycle && (outcome.is_error || run.has_spoken || !outcome.result.is_empty());
         for prompt in run.prompts.extract_if(.., |prompt| prompt.is_taken || answers_all) {
