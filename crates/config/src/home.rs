@@ -24,12 +24,14 @@ impl Home {
         "hub.sock",
         "jobs",
         "newest.json",
+        "recent.json",
         "snapshots",
         "store.sqlite",
         "store.sqlite-shm",
         "store.sqlite-wal",
         "templates.toml",
         "tokens.toml",
+        "window",
         "worktrees",
     ];
 
@@ -65,6 +67,16 @@ impl Home {
 
     pub fn templates(&self) -> PathBuf {
         self.0.join("templates.toml")
+    }
+
+    /// The workspaces that were last opened in an app window.
+    pub fn recent_workspaces(&self) -> PathBuf {
+        self.0.join("recent.json")
+    }
+
+    /// The browser profile of the app window.
+    pub fn window_profile(&self) -> PathBuf {
+        self.0.join("window")
     }
 
     pub fn store(&self) -> PathBuf {

@@ -19,5 +19,5 @@ pub use file::Error;
 pub use home::Home;
 pub use keyring::{KeyringEntry, SavedToken};
 pub use programs::{McpEntry, codex_provider};
-pub use settings::{Config, Endpoint, Folder, Observations, Profile};
+pub use settings::{Config, Endpoint, Folder, Observations, Profile, Voice};
 pub use trust::{is_trusted, set_trusted};

@@ -30,6 +30,7 @@ pub struct Config {
     pub hub_idle: Duration,
     pub jobs: Jobs,
     pub relay: Relay,
+    pub voice: Voice,
     pub folders: BTreeMap<PathBuf, Folder>,
     pub endpoints: BTreeMap<String, Endpoint>,
     pub profiles: BTreeMap<String, Profile>,
@@ -49,6 +50,7 @@ impl Default for Config {
             hub_idle: Duration::from_mins(10),
             jobs: Jobs::default(),
             relay: Relay::default(),
+            voice: Voice::default(),
             folders: BTreeMap::new(),
             endpoints: BTreeMap::new(),
             profiles: BTreeMap::new(),
@@ -95,6 +97,28 @@ impl Default for Relay {
     }
 }
 
+/// Where dictated speech goes: to this server, or else to Codex Realtime.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Voice {
+    pub base_url: Option<String>,
+    pub model: Option<String>,
+    pub language: Option<String>,
+    pub token_env: Option<String>,
+    #[serde(skip)]
+    pub saved_token: Option<SavedToken>,
+}
+
+impl Voice {
+    /// What its token is saved under. No agent can have this name.
+    pub const NAME: &str = "voice input";
+
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        let Self { base_url, token_env, saved_token, .. } = self.clone();
+        Some(Endpoint { base_url: base_url?, models: None, token_env, saved_token, tools: false, context_window: None })
+    }
+}
+
 /// Settings for a folder and all below it.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -103,6 +127,9 @@ pub struct Folder {
     pub agents: Option<Vec<String>>,
     pub mirror: Option<bool>,
     pub observations: Option<Observations>,
+    /// These two are for the folder alone, and not for those below it.
+    pub run: Option<String>,
+    pub stop: Option<String>,
 }
 
 /// Whether a record of each prompt is written into the project.

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
-use tieline_protocol::{AgentId, SessionId, ThreadId, TurnFacts, TurnId};
+use tieline_protocol::{AgentId, SessionId, ThreadId, TurnFacts, TurnId, methods::Explanation};
 
 use crate::{Error, Record, Result, columns::AsJson};
 
@@ -125,6 +125,11 @@ impl Reader<'_> {
             Ok(())
         });
         visited.map(drop)
+    }
+
+    pub fn explanation(self, thread: &ThreadId, turn: &TurnId) -> Result<Option<Explanation>> {
+        let sql = "SELECT explanation FROM explanations WHERE thread = ? AND turn = ?";
+        Ok(self.first(sql, params![self.key(thread)?, turn.as_str()])?.map(|AsJson(explanation)| explanation))
     }
 
     pub fn note(self, name: &str) -> Result<Option<String>> {

@@ -47,6 +47,7 @@ pub enum Write {
     Mark(AgentId, StoredMark),
     Checkpoint(TurnId, Json),
     ForgetCheckpoints,
+    Explanation(TurnId, Json),
     Inbox(InboxEntry),
     /// Removes the inbox entry that a client gave this id.
     Withdraw(String),
@@ -160,6 +161,11 @@ impl Write {
                 connection,
                 "DELETE FROM checkpoints WHERE thread = (SELECT key FROM threads WHERE id = ?)",
                 [thread.as_str()],
+            ),
+            Self::Explanation(turn, explanation) => run(
+                connection,
+                "INSERT OR REPLACE INTO explanations VALUES (?, ?, ?)",
+                params![key()?, turn.as_str(), explanation.get()],
             ),
             Self::Inbox(entry) => inbox::put(connection, key()?, entry),
             Self::Withdraw(client_id) => {

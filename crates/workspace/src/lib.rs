@@ -7,8 +7,9 @@
 //! - A [`Recorder`] makes a turn's [`Checkpoint`] from such snapshots, and a [`Rewind`] takes its changes back.
 //! - [`Worktree`] is a job's own branch and checkout: `create`, `diff`, `is_empty`, `apply` and `remove`.
 //! - [`review_diff`] gives what a reviewer reads.
+//! - [`Pty`] runs a program on a pseudo-terminal.
 //!
-//! Everything here blocks, so call it off the runtime. Git runs with no hooks and no file monitor, and with filters only
+//! Everything else here blocks, so call it off the runtime. Git runs with no hooks and no file monitor, and with filters only
 //! in a trusted folder, so a project cannot choose a program. Only a worktree adds anything to the user's repository.
 
 mod checkpoint;
@@ -17,6 +18,7 @@ mod error;
 mod files;
 mod git;
 mod merge;
+mod pty;
 mod review;
 mod snapshots;
 mod worktree;
@@ -26,6 +28,7 @@ pub use diff::{Change, ChangedFile, Diff};
 pub use error::{Error, Result};
 pub use files::{FileIndex, FileMatch, MatchType, files_below};
 pub use git::{git_info, root_of, without_credentials};
+pub use pty::{Pty, PtyInput, PtyOutput, PtyProcess, Signal};
 pub use review::review_diff;
 pub use snapshots::{Snapshot, Snapshots, release_snapshots, snapshot_owners};
 pub use worktree::Worktree;

@@ -1,25 +1,31 @@
 //! Parameters and responses of the methods that both the hub and tieline's own fronts use.
 
+mod aids;
 mod history;
 mod hub;
 mod inbox;
 mod jobs;
+mod project;
 mod relay;
 mod rewind;
 mod search;
+mod terminal;
 mod tools;
 mod transfer;
 mod usage;
 mod workbench;
 
+pub use aids::*;
 pub use history::*;
 pub use hub::*;
 pub use inbox::*;
 pub use jobs::*;
+pub use project::*;
 pub use relay::*;
 pub use rewind::*;
 pub use search::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+pub use terminal::*;
 pub use tools::*;
 pub use transfer::*;
 pub use usage::*;

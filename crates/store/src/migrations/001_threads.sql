@@ -102,6 +102,14 @@ CREATE TABLE checkpoints (
 ) STRICT;
 CREATE INDEX checkpoints_by_thread ON checkpoints (thread);
 
+-- A model's account of a turn's commands.
+CREATE TABLE explanations (
+    thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    turn TEXT NOT NULL,
+    explanation TEXT NOT NULL,
+    PRIMARY KEY (thread, turn)
+) STRICT;
+
 -- `result` is what callers see, and `plan` is the rest. The other columns serve lists.
 CREATE TABLE jobs (
     key INTEGER PRIMARY KEY,
