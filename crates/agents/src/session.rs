@@ -176,6 +176,11 @@ pub enum Event {
         item: Item,
         rest: Fields,
     },
+    /// The start or end of work that may write, and that the thread does not show.
+    Unshown {
+        item: Item,
+        has_ended: bool,
+    },
     /// May be for a completed item in an ended turn, as a background command's output is.
     Delta(Delta),
     /// The session, cut here, holds all that was completed before this event. Ignored while items are open.

@@ -93,7 +93,10 @@ impl Launch {
             launch.add([format!("--mcp-config={}", json!({"mcpServers": {McpServer::NAME: tools}}))]);
         }
         launch.initialize = json!({
-            "hooks": {"PreToolUse": [{"hookCallbackIds": ["policy"], "onFailure": "block"}]},
+            "hooks": {
+                "PreToolUse": [{"hookCallbackIds": ["policy"], "onFailure": "block"}],
+                "PostToolBatch": [{"hookCallbackIds": ["ended"]}],
+            },
             "forwardSubagentText": true,
             "askWhenAutoModeCannotCheck": true,
         });

@@ -20,11 +20,12 @@ use crate::{
 /// Between tools, snapshots tell the user's edits from the next command's. They take this share of the time at most.
 const MAX_SHARE: u32 = 20;
 const MIN_PERIOD: Duration = Duration::from_secs(1);
+/// Reading a large folder would slow the agent as it prepares its request. After this it is waiting for its model.
+const AGENTS_HEAD_START: Duration = Duration::from_millis(300);
 
 /// Dropping it discards what was recorded.
 pub struct Recording {
     pen: Pen,
-
     orders: mpsc::UnboundedSender<Order>,
     task: Option<JoinHandle<Result<()>>>,
 }
@@ -66,14 +67,26 @@ impl Drop for Recording {
 
 /// The first failure ends it, so a slow or broken git is tried once a turn.
 async fn record(hub: Arc<Hub>, pen: Pen, mut orders: mpsc::UnboundedReceiver<Order>) -> Result<()> {
-    let (mut moments, began) = (pen.board.moments.subscribe(), Instant::now());
+    let mut moments = pen.board.moments.subscribe();
     let (snapshots, owner) = (pen.board.snapshots().await?, pen.thread.clone());
+    let mut first_order = None;
+    if snapshots.is_large() {
+        tokio::select! {
+            order = orders.recv() => match order {
+                None => return Ok(()),
+                order => first_order = order,
+            },
+            _ = moments.changed() => {}
+            () = sleep(AGENTS_HEAD_START) => {}
+        }
+    }
+    let began = Instant::now();
     let mut recorder = blocking(move || Recorder::start(snapshots, owner.as_str())).await??;
     let mut cost = began.elapsed();
     loop {
         let waiter = tokio::select! {
             biased;
-            order = orders.recv() => match order {
+            order = async { if first_order.is_some() { first_order.take() } else { orders.recv().await } } => match order {
                 Some(Order::Observe(waiter)) => Some(waiter),
                 Some(Order::Finish(turn, activities)) => {
                     let checkpoint = to_json(&blocking(move || recorder.finish(activities)).await??);

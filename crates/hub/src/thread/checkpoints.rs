@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::OptionFuture;
 use tieline_agents::Event;
-use tieline_protocol::{Approval, SandboxMode};
+use tieline_protocol::{Approval, Fields, SandboxMode};
 use tokio::{task::JoinHandle, time::timeout};
 
 use super::LiveThread;
@@ -33,14 +33,16 @@ impl Checkpoints {
 }
 
 impl LiveThread {
+    pub(super) fn cannot_write(&self) -> bool {
+        let policy = &self.conversation.settings().policy;
+        policy.sandbox.mode() == SandboxMode::ReadOnly && policy.approval == Approval::Never
+    }
+
     fn find_pen(&mut self) -> Option<Pen> {
-        let settings = self.conversation.settings();
-        let cannot_write =
-            settings.policy.sandbox.mode() == SandboxMode::ReadOnly && settings.policy.approval == Approval::Never;
-        if cannot_write || self.is_side_thread() || self.link.as_ref().is_some_and(|link| link.is_lent) {
+        if self.cannot_write() || self.is_side_thread() || self.link.as_ref().is_some_and(|link| link.is_lent) {
             return None;
         }
-        self.checkpoints.pen = self.hub.boards.pen(&self.context, self.id(), &settings.cwd);
+        self.checkpoints.pen = self.hub.boards.pen(&self.context, self.id(), &self.conversation.settings().cwd);
         self.checkpoints.pen.clone()
     }
 
@@ -59,6 +61,8 @@ impl LiveThread {
             (Event::TurnStarted(_), _) if self.is_idle() => self.open_checkpoint(),
             (Event::ItemStarted { item, rest, .. }, Some(pen)) => pen.item_started(item, rest),
             (Event::ItemCompleted { item, rest, .. }, Some(pen)) => pen.item_completed(item, rest),
+            (Event::Unshown { item, has_ended: false }, Some(pen)) => pen.item_started(item, &Fields::default()),
+            (Event::Unshown { item, has_ended: true }, Some(pen)) => pen.item_completed(item, &Fields::default()),
             (Event::Ask { .. }, Some(pen)) => pen.pause(),
             (Event::AskWithdrawn(_), Some(pen)) => pen.resume(),
             _ => {}

@@ -64,7 +64,7 @@ impl LiveThread {
             Event::Settings(settings) if self.link.as_ref().is_some_and(|link| !link.is_stale) => {
                 conversation.set_settings(*settings)
             }
-            Event::Settings(_) => {}
+            Event::Settings(_) | Event::Unshown { .. } => {}
             // The turn may yet carry on with another model.
             Event::Status(ThreadStatus::SystemError) if self.fallback_model().is_some() => {}
             Event::Status(status) => self.conversation.set_status(status),

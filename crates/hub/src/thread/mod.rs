@@ -104,6 +104,8 @@ pub struct LiveThread {
     shell: Option<Session>,
     inbox: inbox::Inbox,
     checkpoints: checkpoints::Checkpoints,
+    /// What git says of its folder, if that was asked while the turn ran.
+    git_info: Option<JoinHandle<Option<tieline_protocol::GitInfo>>>,
     pursuit: goal::Pursuit,
     deadlines: Deadlines,
     agent_idle: Duration,
@@ -165,6 +167,7 @@ impl LiveThread {
             shell: None,
             inbox: inbox::Inbox::default(),
             checkpoints: checkpoints::Checkpoints::default(),
+            git_info: None,
             pursuit: goal::Pursuit::default(),
             deadlines: Deadlines::default(),
             agent_idle: Config::default().agent_idle,

@@ -109,11 +109,14 @@ impl LiveThread {
             }
             self.asked = Some(asked.clone());
             self.open_checkpoint();
+            self.read_git_info_ahead();
             self.close_unfit_link();
         }
         if is_native {
-            if self.conversation.active.is_some() && self.link.as_ref().is_some_and(|link| link.is_stale) {
-                // Its settings are for the next agent.
+            let is_for_next_agent =
+                self.conversation.active.is_some() && self.link.as_ref().is_some_and(|link| link.is_stale);
+            // A job names all its settings each time, and Codex is slow to apply even those that it has.
+            if is_for_next_agent || (self.job().is_some() && earlier.is_none() && self.has_native_link()) {
                 params = asked.params.clone().with("threadId", self.id());
             }
             return Ok(self.send_natively("turn/start", params, asked, earlier));

@@ -3,13 +3,18 @@
 use std::time::Duration;
 
 use serde::Deserialize;
-use tieline_protocol::{Error, Fields, ReadState, ThreadStatus, TurnId, UnreadPosition, methods::nullable, one_line};
+use tieline_protocol::{
+    Error, Fields, GitInfo, ReadState, ThreadStatus, TurnId, UnreadPosition, methods::nullable, one_line,
+};
 use tieline_store::Write;
 use tieline_workspace::{git_info, without_credentials};
-use tokio::time::timeout;
+use tokio::{
+    task::{JoinHandle, spawn_blocking},
+    time::timeout,
+};
 
 use super::{LiveThread, conversation::Audience, field, requests::Answer};
-use crate::{Result, client::Request, hub::blocking, local::LocalClient};
+use crate::{Result, client::Request, local::LocalClient};
 
 const MAX_NAME_CHARS: usize = 500;
 /// A slow disk or mount must not hold a turn's end back for long.
@@ -186,14 +191,22 @@ impl LiveThread {
     }
 
     pub(super) async fn refresh_git_info(&mut self) {
-        let (thread, context) = (&mut self.conversation.record.thread, self.context.clone());
-        let cwd = thread.cwd.clone();
-        if !thread.ephemeral
-            && thread.parent_thread_id.is_none()
-            && let Ok(Ok(Some(info))) = timeout(GIT_LIMIT, blocking(move || git_info(&context.environment, &cwd))).await
-        {
-            thread.git_info = Some(info);
+        let Some(reading) = self.git_info.take().or_else(|| self.read_git_info()) else { return };
+        if let Ok(Ok(Some(info))) = timeout(GIT_LIMIT, reading).await {
+            self.conversation.record.thread.git_info = Some(info);
             self.conversation.save();
         }
+    }
+
+    /// A turn that cannot write cannot move the branch, so its end need not wait for git.
+    pub(super) fn read_git_info_ahead(&mut self) {
+        self.git_info = self.cannot_write().then(|| self.read_git_info()).flatten();
+    }
+
+    fn read_git_info(&self) -> Option<JoinHandle<Option<GitInfo>>> {
+        let (thread, context) = (&self.conversation.record.thread, self.context.clone());
+        let cwd = thread.cwd.clone();
+        (!thread.ephemeral && thread.parent_thread_id.is_none())
+            .then(|| spawn_blocking(move || git_info(&context.environment, &cwd)))
     }
 }

@@ -244,3 +244,14 @@ async fn a_running_job_takes_a_reply_after_its_turn_and_a_person_can_steer_or_st
     assert!(code == 130 && job["notes"].to_string().contains("not sent"), "{job}");
     assert_eq!(thread.history().await.last().unwrap().status, Status::Interrupted);
 }
+
+#[tokio::test]
+async fn an_image_reaches_either_agent() {
+    let world = World::new().await;
+    world.write("a dot.png", crate::claude_scene::PNG);
+    for (agent, api) in agents(&world) {
+        api.script([say("A dot.")]);
+        world.run(["run", "-a", agent, "--image", "a dot.png", "describe it"]).await.success();
+        assert!(api.request(0).await.contains("iVBORw0KGgo"), "{agent} got no image");
+    }
+}

@@ -4,10 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use testkit::{
     CODEX_MODEL, Gate, Outcome, Ran, Reply, ScriptedApi, Terminal, Thread, Value, World, bash, edit, hold, json, read,
-    say,
+    say, tool, write,
 };
 
-use crate::threads::prompts;
+use crate::{claude_subagents::cast, threads::prompts};
 
 async fn sh(world: &World, script: &str) -> String {
     Ran::of(&mut world.command("sh", ["-ec", script])).await.success()
@@ -200,4 +200,31 @@ async fn checkpoints_go_with_their_thread_or_when_cleaned() {
     assert_eq!(row["freedBytes"], row["bytes"]);
     assert!(rewind(&world, &kept, &["--to", "1", "--yes"]).await.failure().contains("has no checkpoint"));
     assert_eq!(kept.history().await.len(), 1);
+}
+
+#[tokio::test]
+async fn what_a_workflows_agent_wrote_is_the_threads_and_an_edit_while_it_thinks_is_not() {
+    let (world, gates) = (World::new().await, [Gate::new(), Gate::new(), Gate::new()]);
+    repository(&world).await;
+    let script = "export const meta = {name: 'w', description: 'One step'}\nawait agent('the step')";
+    let steps = [write(world.project.join("written"), "new\n"), bash("echo more >>b"), say("Stepped.")];
+    let steps = Vec::from_iter(gates.iter().zip(steps).map(|(gate, step)| hold(gate).and(step)));
+    let lead = vec![tool("Workflow", json!({"script": script})), say("Started."), say("Over.")];
+    cast(&world, vec![("the step", steps), ("lead-prompt", lead)]);
+    let thread = start(&world, "sonnet").await;
+
+    thread.run_turn("lead-prompt").await;
+    thread.next_turn().await;
+    for gate in &gates {
+        gate.reached().await;
+        thread.call("tieline/thread/diff", json!({})).await;
+        sh(&world, "echo mine >>c").await;
+        thread.call("tieline/thread/diff", json!({})).await;
+        gate.release();
+    }
+    thread.next_turn().await.completed().await;
+
+    let preview = rewind(&world, &thread, &["--to", "1", "--dry-run", "--json"]).await.json();
+    assert_eq!(column(&preview["files"], "path"), ["b", "written"], "{preview}");
+    assert_eq!(column(&preview["files"], "certain"), [false, true]);
 }

@@ -40,7 +40,7 @@ struct Interval {
 
 impl Recorder {
     pub fn start(snapshots: Arc<Snapshots>, owner: &str) -> Result<Self> {
-        let (last_begun_ms, start) = (now_ms(), giving_way(|| snapshots.take(owner))?);
+        let (last_begun_ms, start) = (now_ms(), snapshots.take(owner)?);
         let (owner, last) = (owner.to_owned(), start.clone());
         let ready_ms = snapshots.newest_change_ms().min(now_ms());
         Ok(Self { snapshots, owner, start, ready_ms, last, last_begun_ms, intervals: Vec::new() })
@@ -110,17 +110,6 @@ impl Recorder {
         };
         Ok(Step { before: before.clone(), after: after.clone(), claims: seen.iter().map(claim).collect() })
     }
-}
-
-/// The first snapshot is taken while the agent prepares its request, which must have the processors first.
-fn giving_way<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    let lowered = || {
-        // Only on Linux is this the thread's own, which the programs that it starts inherit.
-        #[cfg(target_os = "linux")]
-        rustix::process::nice(15).ok();
-        work()
-    };
-    std::thread::scope(|scope| scope.spawn(lowered).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// The path as snapshots name it. It may lead through links, and its last parts may be gone.

@@ -31,6 +31,7 @@ use crate::{
 };
 
 const PATHS_PER_COMMAND: usize = 200;
+const LARGE_INDEX_BYTES: u64 = 2 << 20;
 
 /// The snapshots of one working tree, or of one folder outside git.
 ///
@@ -84,6 +85,11 @@ impl Snapshots {
     /// Whether the folder is in a git repository. If not, snapshots hold no contents, and diffs have no patch.
     pub fn hold_contents(&self) -> bool {
         self.repository.is_some()
+    }
+
+    /// Whether the last snapshot had more than about 20,000 files.
+    pub fn is_large(&self) -> bool {
+        self.shelf.git_folder().join("index").metadata().is_ok_and(|index| index.len() > LARGE_INDEX_BYTES)
     }
 
     /// The files that differ, in order of path.

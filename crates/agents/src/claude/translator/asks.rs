@@ -64,6 +64,10 @@ fn deny(message: &str) -> Value {
 impl Translator {
     pub(super) fn take_request(&mut self, id: String, request: Request) {
         let reply = match request {
+            Request::HookCallback { input } if input.hook_event_name == "PostToolBatch" => {
+                input.tool_calls.iter().for_each(|call| self.end_if_unshown(&call.tool_use_id, ItemStatus::Completed));
+                Some(json!({}))
+            }
             Request::HookCallback { input } => Some(self.judge(*input)),
             Request::CanUseTool(permission) => self.permit(&id, *permission),
             Request::Elicitation(form) if self.rules().asks_forms() && !self.is_interrupted() => {
@@ -92,6 +96,7 @@ impl Translator {
 
     fn judge(&mut self, mut request: ToolUse) -> Value {
         let call = self.present_call(&mut request);
+        self.start_if_unshown(request.agent_id.as_deref(), &call);
         let action = Action::of(&call, request.inspection.real_path.as_deref(), &self.setup.free_servers);
         let (decision, reason) = match self.rules().verdict(action) {
             Verdict::Allow => ("allow", String::new()),
@@ -249,6 +254,7 @@ impl Translator {
     }
 
     fn refuse(&mut self, id: &ItemId, reason: &str) {
+        self.end_if_unshown(id.as_str(), ItemStatus::Declined);
         self.lanes().filter_map(|lane| lane.call(id.as_str())).for_each(|open| open.refusal = Some(reason.to_owned()));
     }
 

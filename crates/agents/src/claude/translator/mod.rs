@@ -18,11 +18,13 @@ mod tests;
 mod todos;
 mod turn;
 mod turn_diff;
+mod unshown;
 
 use std::{collections::HashMap, path::PathBuf};
 
 use bytes::Bytes;
 use tieline_protocol::{Settings, Thread, ThreadId, Tokens, one_line};
+use tieline_transcripts::claude_tools::ToolCall;
 
 use self::{
     asks::Asks, background::Background, blocks::OpenBlock, controls::Controls, lane::Lane, meter::Meter,
@@ -94,6 +96,7 @@ pub struct Translator {
     subagents: Vec<Subagent>,
     /// Every subagent's thread, by its id in Claude Code. One that has ended can be given more work.
     threads: HashMap<String, ThreadId>,
+    unshown: HashMap<String, ToolCall>,
 }
 
 impl Translator {
@@ -116,6 +119,7 @@ impl Translator {
             shells: Vec::new(),
             subagents: Vec::new(),
             threads: HashMap::new(),
+            unshown: HashMap::new(),
             setup,
         }
     }

@@ -47,6 +47,9 @@ pub struct ToolUse {
     pub mcp_server: Option<McpServer>,
     /// Where Claude's shell is now. Only a hook is told.
     pub cwd: Option<PathBuf>,
+    pub hook_event_name: String,
+    /// For the hook that follows a message's calls, those calls.
+    pub tool_calls: Vec<EndedCall>,
     /// The session's task adds this to an edit.
     #[serde(skip)]
     pub inspection: Inspection,
@@ -166,4 +169,10 @@ pub struct McpServer {
 pub struct McpTool {
     pub name: String,
     pub description: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct EndedCall {
+    pub tool_use_id: String,
 }
