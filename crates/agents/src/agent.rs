@@ -80,7 +80,14 @@ pub trait Agent: Send + Sync {
     }
 
     /// The account's usage limits, as the agent reports them.
-    fn limits<'a>(&'a self, _context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<LimitWindow>, Error>> {
-        Box::pin(async { Ok(Vec::new()) })
+    fn limits<'a>(&'a self, _context: &'a Arc<Context>) -> BoxFuture<'a, Result<Limits, Error>> {
+        Box::pin(async { Ok(Limits::default()) })
     }
+}
+
+/// How much of its allowance an account has used.
+#[derive(Debug, Default)]
+pub struct Limits {
+    pub windows: Vec<LimitWindow>,
+    pub credits: Option<String>,
 }

@@ -10,7 +10,7 @@ mod codex;
 mod responses;
 mod session;
 
-pub use agent::{Agent, Capabilities, Context};
+pub use agent::{Agent, Capabilities, Context, Limits};
 pub use child::{Child, LineReader, LineWriter, Pipes, keep};
 pub use claude::Claude;
 pub use codex::{Broadcast, Codex};

@@ -43,7 +43,10 @@ pub use rpc::{Error, Message, RequestId, encode_notification, encode_request, en
 pub use settings::{CollaborationMode, Mode, ModeSettings, PermissionProfile, Settings, SettingsChange, whole_path};
 pub use text::{head_and_tail, one_line};
 pub use thread::{ActiveFlag, GitInfo, ReadState, Source, Thread, ThreadFacts, ThreadStatus, UnreadPosition};
-pub use turn::{AccountKind, ErrorKind, ItemsView, TokenUsage, Tokens, Turn, TurnError, TurnFacts, TurnStatus};
+pub use turn::{
+    AccountKind, ErrorKind, ItemsView, Notice, PlanStep, StepStatus, TokenUsage, Tokens, Turn, TurnError, TurnFacts,
+    TurnStatus,
+};
 
 /// The version of Codex whose protocol tieline speaks, and reports to clients.
 pub const CODEX_VERSION: &str = "0.177.4";

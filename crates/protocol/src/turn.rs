@@ -52,6 +52,36 @@ pub struct TurnFacts {
     /// The native session that the turn was copied from, if it ran outside tieline.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copied_from: Option<SessionId>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
+    /// The agent's to-do list, as it last stood.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checklist: Vec<PlanStep>,
+}
+
+/// A warning or a retry. Clients hear of one as it happens, and no item records it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Notice {
+    pub message: String,
+    pub detail: Option<String>,
+    pub is_retry: bool,
+    /// How many of its turn's items came before it.
+    pub position: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlanStep {
+    pub step: String,
+    pub status: StepStatus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StepStatus {
+    Pending,
+    InProgress,
+    Completed,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

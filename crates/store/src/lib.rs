@@ -17,6 +17,7 @@ mod reader;
 mod record;
 mod search;
 mod sources;
+mod statistics;
 mod store;
 mod write;
 

@@ -10,16 +10,17 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tieline_protocol::{AccountKind, Error, TurnError, methods::LimitWindow};
+use tieline_protocol::{AccountKind, Error, TurnError};
 
 use super::{
     blocking,
     installation::Installation,
     launch::Launch,
+    limits::PlanUsage,
     process::Process,
     wire::{Account, Greeting, McpServer, ModelInfo, SlashCommand},
 };
-use crate::Context;
+use crate::{Context, Limits};
 
 const MCP_POLL: Duration = Duration::from_millis(100);
 const MCP_POLLS: usize = 100;
@@ -116,16 +117,11 @@ impl Listing<'_> {
         Ok(greeting.account.kind() == AccountKind::Unknown && greeting.account.token_source == "none")
     }
 
-    pub async fn limits(&self) -> Result<Vec<LimitWindow>, Error> {
+    pub async fn limits(&self) -> Result<Limits, Error> {
         let (mut process, _) = self.probe(Launch::probe(self.context.home.path(), false).without_mcp_servers()).await?;
         let usage: PlanUsage =
             process.call(json!({"subtype": "get_usage", "skip_behaviors": true})).await.map_err(refusal)?;
-        let Windows { five_hour, seven_day } = usage.rate_limits;
-        let windows = [(five_hour, 5 * 60), (seven_day, 7 * 24 * 60)].into_iter().filter_map(|(window, minutes)| {
-            let resets_at = window.resets_at.and_then(|time| time.parse().ok()).map(jiff::Timestamp::as_second);
-            Some(LimitWindow { used_percent: window.utilization?, window_duration_mins: Some(minutes), resets_at })
-        });
-        Ok(windows.collect())
+        Ok(usage.into_limits())
     }
 
     async fn probe(&self, launch: Launch) -> Result<(Process, Greeting), Error> {
@@ -139,26 +135,6 @@ impl Listing<'_> {
     fn file(&self, subject: &str) -> PathBuf {
         self.context.home.cache().join("claude").join(self.claude.cache_key(subject) + ".json")
     }
-}
-
-/// The answer to `get_usage`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PlanUsage {
-    rate_limits: Windows,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Windows {
-    five_hour: Window,
-    seven_day: Window,
-}
-
-#[derive(Default, Deserialize)]
-struct Window {
-    utilization: Option<f64>,
-    resets_at: Option<String>,
 }
 
 impl McpStatus {

@@ -7,6 +7,7 @@ mod inspection;
 mod installation;
 mod instructions;
 mod launch;
+mod limits;
 mod listing;
 mod policy;
 mod process;
@@ -26,10 +27,10 @@ use futures_util::future::{BoxFuture, join_all};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tieline_config::{Config, Profile, Program, is_trusted};
-use tieline_protocol::{AgentId, Error, Fields, Json, Model, Settings, methods::LimitWindow, to_json};
+use tieline_protocol::{AgentId, Error, Fields, Json, Model, Settings, to_json};
 
 use self::{installation::Installation, listing::Listing};
-use crate::{Agent, Capabilities, Context, Open, Session};
+use crate::{Agent, Capabilities, Context, Limits, Open, Session};
 
 #[derive(Clone)]
 pub struct Claude {
@@ -177,7 +178,7 @@ impl Agent for Claude {
         })
     }
 
-    fn limits<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<LimitWindow>, Error>> {
+    fn limits<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Limits, Error>> {
         Box::pin(async move {
             let claude = &self.installation(context).await.map_err(Error::invalid)?;
             Listing { context, claude }.limits().await

@@ -1,10 +1,13 @@
 //! Who pays for Codex's turns, and how much is left.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::json;
 use tieline_protocol::{AccountKind, Error, methods::LimitWindow};
 
 use super::server::Server;
+use crate::Limits;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,21 +37,64 @@ pub async fn kind(server: &Server) -> AccountKind {
     }
 }
 
+/// The limits of the whole account, or of one model.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Bucket {
+    limit_id: Option<String>,
+    limit_name: Option<String>,
+    primary: Option<LimitWindow>,
+    secondary: Option<LimitWindow>,
+    credits: Option<Credits>,
+    individual_limit: Option<SpendControl>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Credits {
+    has_credits: bool,
+    unlimited: bool,
+    balance: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SpendControl {
+    used: String,
+    limit: String,
+    remaining_percent: f64,
+    resets_at: i64,
+}
+
 /// Only a subscription has any.
-pub async fn limits(server: &Server) -> Result<Vec<LimitWindow>, Error> {
+pub async fn limits(server: &Server) -> Result<Limits, Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Answer {
-        rate_limits: Windows,
-    }
-    #[derive(Deserialize)]
-    struct Windows {
-        primary: Option<LimitWindow>,
-        secondary: Option<LimitWindow>,
+        rate_limits: Bucket,
+        rate_limits_by_limit_id: Option<BTreeMap<String, Bucket>>,
     }
     if kind(server).await != AccountKind::Subscription {
-        return Ok(Vec::new());
+        return Ok(Limits::default());
     }
-    let Answer { rate_limits } = server.ask("account/rateLimits/read", ()).await?;
-    Ok(rate_limits.primary.into_iter().chain(rate_limits.secondary).collect())
+    let Answer { rate_limits: account, rate_limits_by_limit_id } = server.ask("account/rateLimits/read", ()).await?;
+    let mut windows = Vec::from_iter(account.primary.into_iter().chain(account.secondary));
+    for (id, bucket) in rate_limits_by_limit_id.into_iter().flatten() {
+        if id != account.limit_id.as_deref().unwrap_or("codex") {
+            let name = Some(bucket.limit_name.unwrap_or(id));
+            let own = bucket.primary.into_iter().chain(bucket.secondary);
+            windows.extend(own.map(|window| LimitWindow { name: name.clone(), ..window }));
+        }
+    }
+    windows.extend(account.individual_limit.map(|spending| LimitWindow {
+        name: Some(format!("Spending, {} of {}", spending.used, spending.limit)),
+        used_percent: 100.0 - spending.remaining_percent,
+        window_duration_mins: None,
+        resets_at: Some(spending.resets_at),
+    }));
+    let credits = account.credits.and_then(|credits| match credits.unlimited {
+        true => Some("unlimited".to_owned()),
+        false => credits.balance.filter(|_| credits.has_credits),
+    });
+    Ok(Limits { windows, credits })
 }

@@ -21,12 +21,12 @@ use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::json;
 use tieline_config::Endpoint;
-use tieline_protocol::{AgentId, Error, Fields, ItemId, Json, Model, SessionId, methods::LimitWindow};
+use tieline_protocol::{AgentId, Error, Fields, ItemId, Json, Model, SessionId};
 use tieline_transcripts::codex_summary;
 use tokio::sync::{mpsc, oneshot};
 
 use self::pool::Pool;
-use crate::{Agent, Capabilities, Context, Open, Session, responses::endpoint};
+use crate::{Agent, Capabilities, Context, Limits, Open, Session, responses::endpoint};
 
 /// What a thread reports until Codex has said which provider it has.
 const DEFAULT_PROVIDER: &str = "openai";
@@ -151,10 +151,10 @@ impl Agent for Codex {
         })
     }
 
-    fn limits<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<LimitWindow>, Error>> {
+    fn limits<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Limits, Error>> {
         Box::pin(async move {
             match self.provider {
-                Some(_) => Ok(Vec::new()),
+                Some(_) => Ok(Default::default()),
                 None => account::limits(&self.pool.server(context)?).await,
             }
         })

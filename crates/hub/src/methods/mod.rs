@@ -81,6 +81,7 @@ const KNOWN_THREAD_METHODS: &[&str] = &[
     "thread/goal/set",
     "thread/queue/add",
     "tieline/thread/diff",
+    "tieline/thread/statistics",
     "tieline/thread/rewind",
     "tieline/thread/rewind/undo",
 ];

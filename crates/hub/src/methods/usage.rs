@@ -38,11 +38,12 @@ pub async fn read(hub: &Hub, client: &Client, params: UsageParams) -> Result<Usa
         tokens,
     });
 
-    let agents = Catalog::load(hub, &client.context)?.available();
+    let agents = if params.without_limits { Vec::new() } else { Catalog::load(hub, &client.context)?.available() };
     let limits = join_all(agents.iter().map(async |agent| {
-        let windows = agent.limits(&client.context).await;
-        let error = windows.as_ref().err().map(ToString::to_string);
-        AgentLimits { agent: agent.id().clone(), windows: windows.unwrap_or_default(), error }
+        let limits = agent.limits(&client.context).await;
+        let error = limits.as_ref().err().map(ToString::to_string);
+        let limits = limits.unwrap_or_default();
+        AgentLimits { agent: agent.id().clone(), windows: limits.windows, credits: limits.credits, error }
     }));
     Ok(UsageResponse { rows: rows.collect(), limits: limits.await })
 }

@@ -82,9 +82,9 @@ impl LiveThread {
         self.start_ahead();
         let thread = Thread { status: self.conversation.status.clone(), ..thread };
         let mode = &self.conversation.settings().collaboration_mode;
-        Ok(Answer::of(
-            &self.description(thread).with("collaborationMode", mode).with("initialTurnsPage", page).merged(cursors),
-        ))
+        let ours = field("notices", &self.conversation.early_notices).with("readOnly", &self.locked);
+        let opened = self.description(thread).with("collaborationMode", mode).with("initialTurnsPage", page);
+        Ok(Answer::of(&opened.with("tieline", ours).merged(cursors)))
     }
 
     /// Applies what a resuming client asks for, and opens a native agent's session.

@@ -1,6 +1,10 @@
 //! Which part of the thread serves each request.
 
-use tieline_protocol::{Error, Fields, Json, methods::Empty, to_json};
+use tieline_protocol::{
+    Error, Fields, Json,
+    methods::{Empty, StatisticsParams},
+    to_json,
+};
 
 use super::{LiveThread, Message, conversation::Output, field, link::Call};
 use crate::{Result, client::Request};
@@ -82,6 +86,9 @@ impl LiveThread {
             "thread/items/list" => self.page(request, |reader, params| reader.items(&params)).await,
             "tieline/item/output/list" => self.page(request, |reader, params| reader.output(&params)).await,
             "thread/searchOccurrences" => self.page(request, |reader, params| reader.occurrences(&params)).await,
+            "tieline/thread/statistics" => {
+                self.page(request, |reader, StatisticsParams { thread_id }| reader.statistics(&thread_id)).await
+            }
             "thread/revert" => self.revert(request).await,
             "thread/rollback" => self.roll_back(request).await,
             "tieline/thread/rewind" => self.rewind(request).await,

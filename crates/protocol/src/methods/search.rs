@@ -58,8 +58,17 @@ pub struct OccurrencesParams {
     pub search_term: String,
     pub cursor: Option<String>,
     pub limit: Option<u32>,
+    #[serde(default)]
+    pub tieline: OccurrenceScope,
 }
 method!("thread/searchOccurrences": OccurrencesParams => Page<Occurrence>);
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OccurrenceScope {
+    /// Also in commands and their output, edits, tool calls, plans and thinking.
+    pub all_items: bool,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

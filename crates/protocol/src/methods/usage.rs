@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::method;
-use crate::{AccountKind, AgentId, Tokens};
+use crate::{AccountKind, AgentId, ThreadId, Tokens};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -12,6 +12,8 @@ pub struct UsageParams {
     pub by: UsageGrouping,
     /// The IANA name of the zone in which days are counted; UTC without one.
     pub time_zone: Option<String>,
+    /// Asking for the limits starts the agents.
+    pub without_limits: bool,
 }
 method!("tieline/usage/read": UsageParams => UsageResponse);
 
@@ -45,15 +47,45 @@ pub struct UsageRow {
 pub struct AgentLimits {
     pub agent: AgentId,
     pub windows: Vec<LimitWindow>,
+    /// The balance that pays once a limit is reached, or `unlimited`.
+    pub credits: Option<String>,
     /// Why there are no windows, when the agent could not say.
     pub error: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LimitWindow {
+    /// What it limits, such as one model. Without a name it is the whole account.
+    pub name: Option<String>,
     pub used_percent: f64,
     pub window_duration_mins: Option<u64>,
     /// Unix seconds.
     pub resets_at: Option<i64>,
+}
+
+/// Adds up one whole thread.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StatisticsParams {
+    pub thread_id: ThreadId,
+}
+method!("tieline/thread/statistics": StatisticsParams => ThreadStatistics);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ThreadStatistics {
+    pub turns: u64,
+    pub tokens: Tokens,
+    pub messages: ItemTotal,
+    pub commands: ItemTotal,
+    pub edits: ItemTotal,
+    /// Of every type.
+    pub items: ItemTotal,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct ItemTotal {
+    pub count: u64,
+    /// As they are stored.
+    pub bytes: u64,
 }

@@ -32,8 +32,13 @@ impl Entry {
     }
 }
 
-/// The text of an item that is searched.
+/// The text of an item that is indexed.
 pub fn text_of(item: &Item) -> String {
+    text_within(item, TOOL_TEXT_BYTES)
+}
+
+/// The text of an item, with at most `tool_bytes` of each thing that a tool was given or gave back.
+pub fn text_within(item: &Item, tool_bytes: usize) -> String {
     let mut texts = Vec::new();
     match item.body() {
         ItemBody::UserMessage { content, .. } => return UserInput::describe(&content),
@@ -56,7 +61,7 @@ pub fn text_of(item: &Item) -> String {
         ItemBody::ImageView { path } => texts.push(path.display().to_string()),
         ItemBody::Unknown => {}
     }
-    Vec::from_iter(texts.iter().map(|text| head_and_tail(text, TOOL_TEXT_BYTES))).join("\n")
+    Vec::from_iter(texts.iter().map(|text| head_and_tail(text, tool_bytes))).join("\n")
 }
 
 fn strings_of(value: &Value, texts: &mut Vec<String>) {

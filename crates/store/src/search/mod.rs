@@ -10,7 +10,7 @@ use index::Entry;
 use query::{Match, Query};
 use rusqlite::params;
 use tieline_protocol::{
-    Thread, ThreadId, Turn,
+    MAX_OUTPUT_BYTES, Thread, ThreadId, Turn,
     methods::{Occurrence, OccurrencesParams, Page, SearchHit, SearchParams, ThreadListParams, ThreadSearchResult},
     one_line, to_json,
 };
@@ -140,9 +140,10 @@ impl Reader<'_> {
         let (query, thread) = (Query::new("searchTerm", &params.search_term)?, self.key(&params.thread_id)?);
         let start: (i64, i64, usize) = params.cursor.as_deref().map(parse_cursor).transpose()?.unwrap_or_default();
         let mut page = Page { data: Vec::new(), next_cursor: None, backwards_cursor: None };
-        let condition = "thread = ? AND (turn, position) >= (?, ?) AND kind IN (1, 2) ORDER BY turn, position";
-        self.each_item(condition, [thread, start.0, start.1], |stored| {
-            let text = index::text_of(&stored.item);
+        let kinds = if params.tieline.all_items { "" } else { "AND kind IN (1, 2)" };
+        let condition = format!("thread = ? AND (turn, position) >= (?, ?) {kinds} ORDER BY turn, position");
+        self.each_item(&condition, [thread, start.0, start.1], |stored| {
+            let text = index::text_within(&stored.item, MAX_OUTPUT_BYTES);
             for found in query.occurrences(&text) {
                 let place = (stored.turn_position, stored.position, found.start);
                 if place >= start && page.data.len() == page_size(params.limit) {

@@ -37,7 +37,8 @@ pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
     if time_zone.is_none() && by == UsageGrouping::Day {
         output::note("Days are in UTC, because the local time zone has no name. Set TZ to one such as Europe/Paris.");
     }
-    let params = UsageParams { since_ms: args.since.map(Timestamp::as_millisecond), by, time_zone };
+    let params =
+        UsageParams { since_ms: args.since.map(Timestamp::as_millisecond), by, time_zone, without_limits: false };
     let usage = super::connect(overrides).await?.call(&params).await?;
     if args.json {
         return Ok(output::json(&usage)?);
@@ -74,17 +75,19 @@ fn payer(account: AccountKind) -> &'static str {
     }
 }
 
-fn print_limits(AgentLimits { agent, windows, error }: &AgentLimits) -> std::io::Result<()> {
-    if windows.is_empty() {
+fn print_limits(AgentLimits { agent, windows, credits, error }: &AgentLimits) -> std::io::Result<()> {
+    if windows.is_empty() && credits.is_none() {
         return output::line(format_args!("{agent}: {}", error.as_deref().unwrap_or("none reported")));
     }
-    windows.iter().try_for_each(|LimitWindow { used_percent, window_duration_mins, resets_at }| {
+    windows.iter().try_for_each(|LimitWindow { name, used_percent, window_duration_mins, resets_at }| {
         let length = window_duration_mins.map(|minutes| match minutes % (24 * 60) {
             0 => format!(" of the {}d limit", minutes / (24 * 60)),
             _ => format!(" of the {:#} limit", SignedDuration::from_mins(minutes.min(u32::MAX.into()).cast_signed())),
         });
         let reset = resets_at.map(|time| format!(", resets {}", output::local_time(time)));
         let (length, reset) = (length.unwrap_or_default(), reset.unwrap_or_default());
-        output::line(format_args!("{agent}: {used_percent:.0}%{length} used{reset}"))
-    })
+        let name = name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        output::line(format_args!("{agent}{name}: {used_percent:.0}%{length} used{reset}"))
+    })?;
+    credits.iter().try_for_each(|credits| output::line(format_args!("{agent} credits: {credits}")))
 }

@@ -46,14 +46,28 @@ async fn a_spent_subscription_fails_the_turn_with_its_reset_time() {
 #[tokio::test]
 async fn usage_shows_the_limits_that_claude_code_reports() {
     let five_hour = json!({"utilization": 42, "resets_at": "2036-07-18T13:20:00.000+00:00"});
-    let world = stand_in(json!({"rate_limits": {"five_hour": five_hour, "seven_day": null}}), "")
-        .without("codex")
-        .build()
-        .await;
+    let limits = json!({
+        "five_hour": five_hour,
+        "seven_day": null,
+        "seven_day_opus": {"utilization": 7},
+        "seven_day_sonnet": {"utilization": 8},
+        "model_scoped": [{"display_name": "Opus", "utilization": 7, "resets_at": null}],
+        "extra_usage": {"is_enabled": true, "utilization": 9},
+    });
+    let world = stand_in(json!({"rate_limits": limits}), "").without("codex").build().await;
 
     let table = world.run(["usage"]).await.success();
 
-    assert!(table.contains("claude: 42% of the 5h limit used, resets 2036-07-18") && !table.contains("7d"), "{table}");
+    let limits = Vec::from_iter(table.lines().filter(|line| line.starts_with("claude")));
+    assert!(limits[0].starts_with("claude: 42% of the 5h limit used, resets 2036-07-18"), "{table}");
+    assert_eq!(
+        limits[1..],
+        [
+            "claude (Opus): 7% of the 7d limit used",
+            "claude (Sonnet): 8% of the 7d limit used",
+            "claude (Extra usage): 9% used"
+        ]
+    );
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! Who paid for each turn, and `tieline usage`.
 
-use testkit::{CODEX_MODEL, Value, World, bash, json, say};
+use testkit::{CODEX_MODEL, Client, Value, World, WorldBuilder, bash, json, say};
 
 use crate::endpoints::{self, endpoint};
 
@@ -50,26 +50,40 @@ async fn usage_adds_up_each_turn_once_through_restarts_forks_and_rewinds() {
     assert_eq!(Vec::from_iter(total.split_whitespace()), ["total", "4", "7350", "0", "78"]);
 }
 
-#[tokio::test]
-async fn a_chatgpt_plan_pays_as_a_subscription_and_shows_its_limits() {
+/// A world whose Codex is signed in to a ChatGPT plan, and the client that signed it in.
+pub async fn with_chatgpt_plan(builder: WorldBuilder) -> (World, Client) {
     let config = "cli_auth_credentials_store = \"ephemeral\"\nmodel_providers.scripted.requires_openai_auth = true";
-    let world = World::builder().without("claude").codex_config(config).build().await;
+    let world = builder.codex_config(config).build().await;
     let settings = world.codex_home.join("config.toml");
     world.write(&settings, format!("chatgpt_base_url = {:?}\n{}", world.openai.url, world.read(&settings)));
     let window = json!({"used_percent": 42, "limit_window_seconds": 18000, "reset_after_seconds": 60, "reset_at": 2_100_000_000});
     let limit = json!({"allowed": true, "limit_reached": false, "primary_window": window});
-    world.openai.page("/v1/api/codex/usage", json!({"plan_type": "pro", "rate_limit": limit}));
+    let week = json!({"used_percent": 91, "limit_window_seconds": 604_800, "reset_after_seconds": 60, "reset_at": 2_100_000_000});
+    let of_model = json!({"allowed": true, "limit_reached": false, "primary_window": week});
+    let plan = json!({
+        "plan_type": "pro",
+        "rate_limit": limit,
+        "additional_rate_limits": [{"limit_name": "Spark", "metered_feature": "codex_spark", "rate_limit": of_model}],
+        "credits": {"has_credits": true, "unlimited": false, "balance": "250"},
+    });
+    world.openai.page("/v1/api/codex/usage", plan);
     // Codex takes only an HTTPS origin here.
     let origin = world.openai.url.replace("http:", "https:").replace("/v1", "");
     let account = json!({"id": "1", "workspace_backend_origin": origin, "account_routing_override": "NO_CONSTRAINT"});
     world.openai.page("/v1/api/codex/accounts/check", json!({"accounts": [account]}));
-    world.openai.script([say("Paid for.")]);
     let client = world.client().await;
     // A made-up token, whose claims are {"email":"a@example.test"}.
     let token = "e30.eyJlbWFpbCI6ImFAZXhhbXBsZS50ZXN0In0.x";
     let login =
         json!({"type": "chatgptAuthTokens", "accessToken": token, "chatgptAccountId": "1", "chatgptPlanType": "pro"});
     client.call("account/login/start", login).await;
+    (world, client)
+}
+
+#[tokio::test]
+async fn a_chatgpt_plan_pays_as_a_subscription_and_shows_its_limits() {
+    let (world, client) = with_chatgpt_plan(World::builder().without("claude")).await;
+    world.openai.script([say("Paid for.")]);
     client.start_thread(CODEX_MODEL).await.run_turn("go").await;
 
     let table = world.run(["usage"]).await.success();
@@ -78,4 +92,5 @@ async fn a_chatgpt_plan_pays_as_a_subscription_and_shows_its_limits() {
         table.contains("subscription") && table.contains("codex: 42% of the 5h limit used, resets 2036-07"),
         "{table}"
     );
+    assert!(table.contains("codex (Spark): 91% of the 7d limit") && table.contains("codex credits: 250"), "{table}");
 }

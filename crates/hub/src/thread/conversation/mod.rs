@@ -5,6 +5,7 @@
 mod asks;
 mod effects;
 mod items;
+mod notices;
 mod turns;
 
 use std::collections::BTreeMap;
@@ -13,14 +14,13 @@ pub use effects::{Audience, Effects, Output};
 use serde::Serialize;
 use tieline_agents::{CallId, Prompt};
 use tieline_protocol::{
-    Fields, Item, ReadState, Settings, ThreadId, ThreadStatus, TokenUsage, Tokens, TurnId, UnreadPosition,
+    Fields, Item, Notice, ReadState, Settings, ThreadId, ThreadStatus, TokenUsage, Tokens, TurnFacts, TurnId,
+    UnreadPosition,
 };
 use tieline_store::{Record, Write};
 pub use turns::{ActiveTurn, Ender, Outcome, Purpose};
 
 use crate::client::ClientId;
-
-const MAX_NOTICES_PER_TURN: usize = 5;
 
 pub struct Conversation {
     pub record: Record,
@@ -35,6 +35,8 @@ pub struct Conversation {
     pub effects: Effects,
     /// Unix milliseconds. The shell sets it before each step.
     pub now: i64,
+    /// Those that came while no turn ran. The next turn keeps them.
+    pub early_notices: Vec<Notice>,
     asks: BTreeMap<i64, asks::Ask>,
     last_ask: i64,
     /// Those of the running turn, or else those that wait for a turn to be shown under.
@@ -62,6 +64,7 @@ impl Conversation {
             outcomes: Vec::new(),
             effects: Effects::default(),
             now,
+            early_notices: Vec::new(),
             asks: BTreeMap::new(),
             last_ask: first_ask,
             notices: Vec::new(),
@@ -158,7 +161,9 @@ impl Conversation {
         if let Some(active) = self.active.as_mut().filter(|_| spent != Tokens::default()) {
             active.turn.tieline.tokens += spent;
             let (turn, cwd) = (active.turn.id.clone(), self.record.thread.cwd.clone());
-            self.effects.store_soon(Write::Usage { turn, cwd, facts: active.turn.tieline.clone() });
+            // Usage outlives its thread, so it keeps none of the thread's words.
+            let facts = TurnFacts { notices: Vec::new(), checklist: Vec::new(), ..active.turn.tieline.clone() };
+            self.effects.store_soon(Write::Usage { turn, cwd, facts });
         }
         self.notify("thread/tokenUsage/updated", field("turnId", turn).with("tokenUsage", &usage));
         self.record.state.usage = Some(usage);
@@ -173,23 +178,6 @@ impl Conversation {
         self.repeat_asks(client);
     }
 
-    /// Shows something that does not end the turn. Each message shows once a turn, and a turn shows only a few.
-    pub fn notice(&mut self, message: String) {
-        if self.notices.len() < MAX_NOTICES_PER_TURN && !self.notices.contains(&message) {
-            self.notify("warning", field("message", &message));
-            self.show_notice_row(&message);
-            self.notices.push(message);
-        }
-    }
-
-    fn show_notice_row(&mut self, message: &str) {
-        if let Some(active) = self.active.as_ref().filter(|active| active.announced) {
-            let error = field("message", message).with("codexErrorInfo", ()).with("additionalDetails", ());
-            let params = field("turnId", &active.turn.id).with("error", error).with("willRetry", true);
-            self.notify_to(Audience::NoticeRows, "error", params);
-        }
-    }
-
     /// Passes on a notification that the hub does not act on.
     pub fn pass_on(&mut self, method: &str, turn: Option<&TurnId>, mut params: Fields) {
         if let Some(turn) = turn {
@@ -198,6 +186,7 @@ impl Conversation {
         if let Some(active) = self.active.as_mut().filter(|_| method == "error") {
             active.error_shown |= params.get("willRetry") == Some(false);
         }
+        self.keep_from(method, &params);
         self.notify(method, params);
     }
 }

@@ -73,7 +73,8 @@ impl Conversation {
     pub fn begin_turn(&mut self, mut turn: Turn, purpose: Purpose) {
         debug_assert!(self.active.is_none(), "one turn at a time");
         let (agent, model) = (self.record.thread.tieline.agent.clone(), self.settings().model.clone());
-        turn.tieline = TurnFacts { agent, model, ..TurnFacts::default() };
+        let notices = std::mem::take(&mut self.early_notices);
+        turn.tieline = TurnFacts { agent, model, notices, ..TurnFacts::default() };
         turn.started_at.get_or_insert(self.now / 1000);
         self.position += 1;
         self.last_turn = Some(turn.id.clone());
