@@ -39,7 +39,8 @@ impl World {
         let chromium = chromium().expect("Chromium is on PATH; `cargo xtask fetch` installs it");
         command.arg(&ui.url).args(args).env("CHROMIUM", chromium);
         // Chromium keeps a socket there, and the world's own folder makes too long a path for one.
-        command.env("TMPDIR", "/tmp").envs(env::var_os("SCREENSHOTS").map(|folder| ("SCREENSHOTS", folder)));
+        command.env("TMPDIR", "/tmp");
+        command.envs(["SCREENSHOTS", "PAGE"].into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
         Browser(Background::spawn(&mut command))
     }
 }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cue, finish, inspect, newContext, openTab, step } from "./rig.js";
+import { cue, finish, inspect, newContext, openTab, picture, step } from "./rig.js";
 
 const context = await newContext();
 await context.addInitScript(() => {
@@ -30,6 +30,7 @@ await step("a thread that needs a person is marked in another tab, which sends a
 await step("a command is allowed by keyboard in one tab, and its card leaves both", async () => {
   await asked("Run this command?");
   await first.shows("touch allowed", first.role("form", "Run this command?"));
+  await first.shows("Not run yet");
   await inspect(first.page, "approval");
   await second.page.keyboard.press("Alt+y");
   await gone("Run this command?");
@@ -39,7 +40,9 @@ await step("an edit shows its diff, outlasts a reload, and is declined", async (
   await asked("Make this edit?");
   await first.page.reload();
   await asked("Make this edit?");
+  await first.role("button", "Create declined", first.role("form", "Make this edit?")).waitFor();
   await first.shows("+1", first.role("form", "Make this edit?"));
+  await picture(first.page, "edit");
   await first.page.keyboard.press("Alt+n");
   await gone("Make this edit?");
 });
@@ -58,12 +61,16 @@ await step("an MCP tool is allowed, and its form is filled in", async () => {
   await second.press("Allow");
   await second.role("textbox", "colour").fill("mauve");
   await asked("A request for my__notes");
+  await picture(first.page, "form");
   await second.page.keyboard.press("Enter");
   await both((tab) => tab.answered("All answered."));
 });
 
-await step("a subagent sits under its parent, and takes no messages", async () => {
+await step("a subagent's edit is shown in its parent, under which it sits and takes no messages", async () => {
   await first.send("delegate");
+  await asked("Make this edit?");
+  await first.shows("three", first.role("form", "Make this edit?").locator(".line.added"));
+  await first.page.keyboard.press("Alt+y");
   await first.answered("The subagent is done.");
   await first.role("list", "Jobs and subagents").getByRole("link").click();
   await first.shows("Three sheep.");
@@ -76,6 +83,7 @@ await step("plan mode shows in both tabs, and ends when its plan is taken", asyn
   await second.page.getByRole("button", { name: "Plan mode", pressed: true }).waitFor();
   await first.send("make a plan");
   await first.shows("Pick the figs");
+  await picture(first.page, "plan");
   await first.press("Implement this plan");
   await first.answered("Figs picked.");
   await second.page.getByRole("button", { name: "Plan mode", pressed: false }).waitFor();
@@ -115,6 +123,7 @@ await step("/ offers a skill, and sets a goal", async () => {
   await first.role("textbox", /^Goal/).fill("A full basket");
   await first.press("Start");
   await second.shows("On the way");
+  await picture(first.page, "goal");
   await second.press("Clear the goal");
   await first.role("list", "Goal").waitFor({ state: "detached" });
 });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cue, finish, inspect, newContext, openTab, restingTop, step } from "./rig.js";
+import { cue, finish, inspect, newContext, openTab, picture, restingTop, step } from "./rig.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -11,6 +11,8 @@ await step("a new workspace opens on an empty composer, without the token in its
   await role("button", /^Model: /).waitFor();
   await shows("No threads yet", sidebar);
   assert.doesNotMatch(page.url(), /token/);
+  await picture(page, "models", () => press(/^Model: /));
+  await picture(page, "access", () => press(/^Permissions: /));
   await pick(/^Model: /, /^Claude Sonnet/);
 });
 
@@ -72,6 +74,7 @@ await step("a file link opens the viewer at its line", async () => {
   assert.equal(await role("complementary", "notes.txt").locator("[aria-current] .text").innerText(), "two words");
   await inspect(page, "chat");
   await press("Close the panel");
+  await picture(page, "reply");
   await page.setViewportSize({ width: 1440, height: 900 });
 });
 
@@ -142,6 +145,7 @@ await step("/model moves the thread to the other vendor, and a failure has a cod
   await shows("Output tokens", role("dialog", /^Context/));
   await inspect(page, "failure");
   await page.keyboard.press("Escape");
+  await picture(page, "statistics", () => press(/^Context/));
 });
 
 await step("find reaches a row that is not drawn", async () => {
@@ -158,7 +162,10 @@ await step("a message becomes a template, which / offers", async () => {
   await role("textbox", "Name").fill("Grand tour");
   await press("Save");
   await role("button", "Edit Grand tour").waitFor();
+  await picture(page, "templates");
   await page.keyboard.press("Escape");
+  await composer.fill("/");
+  await picture(page, "slash");
   await composer.fill("/grand");
   await role("option", /Grand tour/).click();
   await holds("the tour of @notes.txt ");
@@ -181,6 +188,7 @@ await step("a thread is renamed, pinned, found, reopened, archived and deleted",
   await pick("Thread actions", "Archive");
   await shows("No threads yet", sidebar);
   await page.reload();
+  await picture(page, "archived");
   await press("Unarchive");
   await composer.waitFor();
   await pick("Actions for Orchard", "Delete");

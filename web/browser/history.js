@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { finish, inspect, newContext, openTab, step } from "./rig.js";
+import { args, cue, finish, inspect, newContext, openTab, picture, step } from "./rig.js";
 
 const { page, role, composer, transcript, sidebar, press, pick, shows, holds, send, answered } = await openTab(
   await newContext(),
@@ -8,9 +8,23 @@ const { page, role, composer, transcript, sidebar, press, pick, shows, holds, se
 const list = () => readFileSync("list.txt", "utf8");
 
 await step("a session of the stock program is one click away", async () => {
-  await press("Bring in their sessions");
+  await press("Bring in Claude Code and Codex sessions");
   await role("link", /a native prompt/).click();
   await shows("From the stock program.");
+});
+
+await step("a thread that another Codex has open is read-only, until that one ends", async () => {
+  await page.evaluate((id) => location.assign(`#/thread/${id}`), args[0]);
+  await shows("From the other process.");
+  await role("button", "Check again").waitFor();
+  assert.deepEqual([await composer.count(), await role("button", "Rewind to here").count()], [0, 0]);
+  await picture(page, "read-only");
+  cue("close the other Codex");
+  await page.waitForFunction(
+    () => document.getElementById("composer") ?? document.querySelector(".closed-note button")?.click(),
+    null,
+    { polling: 500 },
+  );
 });
 
 await step("the thread's diff takes a comment to the composer", async () => {
@@ -48,6 +62,7 @@ await step("a rewind shows its files first, and Restore files takes it back", as
 await step("the thread is exported, deleted and imported again", async () => {
   await pick("Thread actions", "Export");
   await role("radio", /^tieline JSONL/).check();
+  await picture(page, "export");
   const [download] = await Promise.all([page.waitForEvent("download"), press("Export")]);
   assert.equal(download.suggestedFilename(), "Fruit.jsonl");
   await pick("Thread actions", "Delete");
@@ -64,6 +79,7 @@ await step("the thread is exported, deleted and imported again", async () => {
 await step("it continues in the stock program", async () => {
   await pick("Thread actions", "Continue in Codex");
   await shows(/codex resume/, role("dialog", "Continue in Codex"));
+  await picture(page, "handoff");
   await press("Close");
 });
 

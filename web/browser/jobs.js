@@ -1,4 +1,4 @@
-import { cue, finish, inspect, newContext, openTab, step } from "./rig.js";
+import { cue, finish, inspect, newContext, openTab, picture, step } from "./rig.js";
 
 const { page, role, composer, press, pick, shows, holds, send, answered } = await openTab(await newContext());
 
@@ -9,6 +9,7 @@ await step("the other vendor reviews a turn", async () => {
   await press("Ask Codex to review this turn");
   await shows("Apples are not blue.", role("complementary", "Review"));
   await shows("Review: ", role("list", "Jobs and subagents"));
+  await picture(page, "review");
   await press("Add to message");
   await holds("Codex reviewed your turn, and says:\n\nApples are not blue.");
 });

@@ -9,6 +9,12 @@ await step("a thread opens at its end, with few rows drawn", async () => {
   assert((await role("article", "You").count()) < 20);
 });
 
+await step("the statistics count the turns that are not loaded too", async () => {
+  await press(/^Context|^Session statistics/);
+  await shows(/Turns\s*150\s*Messages\s*300 · \d+ KB/, role("dialog", /^Context|^Session statistics/));
+  await page.keyboard.press("Escape");
+});
+
 await step("an earlier page arrives without moving what is being read", async () => {
   // The request is held back, so that the place can be noted first.
   await page.evaluate(() => {

@@ -1,6 +1,7 @@
 // What the scripts share. A Rust test or task starts each one, in its project, with the page's URL.
 
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
@@ -25,7 +26,16 @@ export async function newContext(options = {}) {
     "request",
     (request) => new URL(request.url()).origin !== new URL(url).origin && faults.push(`loaded ${request.url()}`),
   );
+  if (process.env.PAGE) await context.route(/\/(assets\/.*|\?.*)?$/, serveFromFolder);
   return context;
+}
+
+/** With PAGE set to Vite's output, a change to the page is tried with no Rust build. */
+async function serveFromFolder(route) {
+  const { pathname } = new URL(route.request().url());
+  if (pathname !== "/") return route.fulfill({ path: join(process.env.PAGE, pathname) });
+  const { "content-encoding": _, "content-length": __, ...headers } = (await route.fetch()).headers();
+  return route.fulfill({ headers, path: join(process.env.PAGE, "index.html") });
 }
 
 /** A tab, and short names for what the scripts do in it. */
@@ -81,7 +91,24 @@ export async function useTheme(page, colorScheme) {
   await page.locator(`html[data-theme=${colorScheme}]`).waitFor();
 }
 
-/** Checks this state with axe in both themes. With SCREENSHOTS set to a folder, it is also pictured at each width. */
+/** With SCREENSHOTS set to a folder, pictures this state at each width and in both themes. `show` opens a menu again. */
+export async function picture(page, name, show) {
+  if (!process.env.SCREENSHOTS) return;
+  const usual = page.viewportSize();
+  for (const [width, height] of Object.entries(WIDTHS)) {
+    await page.setViewportSize({ width: Number(width), height });
+    await page.waitForTimeout(300);
+    await show?.();
+    for (const theme of ["dark", "light"]) {
+      await useTheme(page, theme);
+      await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${width}-${theme}.png` });
+    }
+    if (show) await page.keyboard.press("Escape");
+  }
+  await page.setViewportSize(usual);
+}
+
+/** Checks this state with axe in both themes, and pictures it. */
 export async function inspect(page, name) {
   await page.evaluate(`if (!window.axe) { ${axe.source} }`);
   for (const theme of ["dark", "light"]) {
@@ -97,13 +124,8 @@ export async function inspect(page, name) {
       serious.flatMap(({ id, nodes }) => nodes.map((node) => `${theme} ${id}: ${node.html} ${node.failureSummary}`)),
       [],
     );
-    if (!process.env.SCREENSHOTS) continue;
-    for (const [width, height] of Object.entries(WIDTHS)) {
-      await page.setViewportSize({ width: Number(width), height });
-      await page.waitForTimeout(300);
-      await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${width}-${theme}.png` });
-    }
   }
+  await picture(page, name);
 }
 
 export async function finish() {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { args, finish, inspect, newContext, openTab, step } from "./rig.js";
+import { args, finish, inspect, newContext, openTab, picture, step } from "./rig.js";
 
 const { page, role, sidebar, press, pick, shows, holds, send, answered } = await openTab(await newContext());
 const received = [];
@@ -20,6 +20,7 @@ await step("an endpoint is added with a token that never comes back", async () =
   await press("Save");
   await shows("cannot name an agent", page.getByRole("alert"));
   await page.getByLabel("Name").fill("local");
+  await picture(page, "endpoint");
   await press("Save");
   await shows("Token saved", page);
   await role("combobox", /^Default model/).selectOption("local/qwen");
@@ -50,10 +51,18 @@ await step("on a phone the side bar is a drawer, and nothing overflows", async (
   await page.setViewportSize({ width: 360, height: 740 });
   await sidebar.waitFor({ state: "hidden" });
   await press("Show the side bar");
+  await picture(page, "drawer");
   await role("link", /local · Front end/).click();
   await sidebar.waitFor({ state: "hidden" });
   const { x, width } = await role("button", "Send").boundingBox();
   assert(x + width <= 360);
+});
+
+await step("the page can be set to start on a new thread", async () => {
+  await page.goto(new URL("#/settings", page.url()).href);
+  await role("checkbox", /^Reopen the last thread/).uncheck();
+  await page.goto(new URL("/", page.url()).href);
+  await role("heading", "New thread").waitFor();
 });
 
 await finish();

@@ -1,13 +1,8 @@
 import { Unplug } from "lucide-react";
-import { useEffect, useLayoutEffect } from "react";
+import { lazy, Suspense, useEffect, useLayoutEffect } from "react";
 import { takeShortcut } from "./actions/Palette";
 import { host, type Workspace } from "./host";
 import { call, useConnection } from "./hub/connection";
-import { Compare } from "./pages/Compare";
-import { Jobs } from "./pages/Jobs";
-import { Peers } from "./pages/Peers";
-import { Settings } from "./pages/Settings";
-import { Usage } from "./pages/Usage";
 import { SidePanel } from "./panels/SidePanel";
 import { Guard } from "./parts/Guard";
 import { Empty, Loading, Spinner } from "./parts/marks";
@@ -19,8 +14,15 @@ import { Words } from "./text/Words";
 import { NewThread } from "./thread/NewThread";
 import { ThreadView } from "./thread/ThreadView";
 
+const Compare = lazy(async () => ({ default: (await import("./pages/Compare")).Compare }));
+const Jobs = lazy(async () => ({ default: (await import("./pages/Jobs")).Jobs }));
+const Peers = lazy(async () => ({ default: (await import("./pages/Peers")).Peers }));
+const Settings = lazy(async () => ({ default: (await import("./pages/Settings")).Settings }));
+const Usage = lazy(async () => ({ default: (await import("./pages/Usage")).Usage }));
+
 /** The thread that was open last, or else the workspace's latest. */
 async function firstThread({ roots }: Workspace): Promise<string | undefined> {
+  if (!usePreferences.getState().reopensThread) return undefined;
   const last = host.recall<string>("lastThread");
   const [remembered, latest] = await Promise.all([
     call("thread/list", { includedThreadIds: last ? [last] : [] }),
@@ -99,7 +101,9 @@ export function App() {
           </div>
         )}
         <Guard key={view.route.join()}>
-          <Screen route={view.route} workspace={workspace} />
+          <Suspense fallback={<Loading />}>
+            <Screen route={view.route} workspace={workspace} />
+          </Suspense>
         </Guard>
       </main>
       {view.panel && <SidePanel panel={view.panel} threadId={openThreadOf(view)} />}

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { HubEvent, Turn } from "../src/protocol";
-import { apply, UNLOADED, withNewestPage, withOlderPage } from "../src/state/conversation";
+import { apply, type Conversation, UNLOADED, withNewestPage, withOlderPage } from "../src/state/conversation";
 import { rowsOf } from "../src/transcript/rows";
 import { seeded } from "./seeded";
 
@@ -45,6 +45,17 @@ test("a delta leaves the rows of other turns as they were, and a new agent gets 
 
   expect(fresh.map(({ kind }) => kind)).toEqual(["item", "end", "switch", "item", "working"]);
   expect([0, 1, 3].map((index) => fresh[index] === old[index])).toEqual([true, true, false]);
+});
+
+test("a notice between turns is shown until the next turn takes it over, and not again after that", () => {
+  const messages = (state: Conversation) =>
+    rowsOf(state).flatMap((row) => (row.kind === "notice" ? row.notice.message : []));
+  const between = [...eventsOfTurn("a", 1), event("warning", { message: "Mind" })].reduce(apply, UNLOADED);
+  const next = { ...turn("b", "inProgress"), tieline: { agent: "claude", notices: between.notices } };
+
+  expect([between, apply(between, event("turn/started", { turn: next }))].map(messages)).toEqual([["Mind"], ["Mind"]]);
+  const ended = event("turn/completed", { turn: { ...next, status: "completed" } });
+  expect(messages([ended, event("warning", { message: "Mind" })].reduce(apply, between))).toEqual(["Mind"]);
 });
 
 test("a run of retries is one row", () => {

@@ -1,10 +1,10 @@
 import { FilePen, KeyRound, SquareTerminal } from "lucide-react";
 import type { AskOf, Decision } from "../protocol";
 import { useConversation } from "../state/conversations";
-import { CodeBlock } from "../text/CodeBlock";
 import { bareCommand, revealed } from "../text/format";
 import { FileChanges } from "../transcript/ItemView";
 import { AskCard, type Reply } from "./AskCard";
+import { Grant } from "./Grant";
 
 type Amendment = { acceptWithExecpolicyAmendment?: { execpolicy_amendment: string[] } };
 
@@ -26,10 +26,6 @@ function repliesFor(offered: Decision[]): Reply[] {
     return decision ? { ...reply, hint: prefix && `Commands that start with: ${prefix}`, result: { decision } } : [];
   });
 }
-
-const Grant = ({ permissions }: { permissions: object }) => (
-  <CodeBlock code={JSON.stringify(permissions, (_, value) => value ?? undefined, 2)} language="json" />
-);
 
 export function CommandApproval({ id, params }: AskOf<"item/commandExecution/requestApproval">) {
   const { command, cwd, reason, availableDecisions, additionalPermissions, networkApprovalContext: network } = params;
@@ -59,7 +55,7 @@ export function EditApproval({ id, params }: AskOf<"item/fileChange/requestAppro
       {item?.type === "fileChange" ? (
         <FileChanges item={item} isAsked />
       ) : (
-        <p className="warn">The edit is not in this thread. If a subagent asks, open it to read the edit first.</p>
+        <p className="warn">The edit could not be loaded. Decline it unless you know what it does.</p>
       )}
     </AskCard>
   );

@@ -11,7 +11,7 @@ import type { UserInput } from "../protocol";
 import { useHasAgent } from "../state/agents";
 import { asInput, clearDraft, type Draft, draftOf, setDraft, useDraft } from "../state/drafts";
 import { attempt } from "../state/view";
-import { attachImages, IMAGE_TYPES } from "./images";
+import { attachImages, IMAGE_TYPES, useDroppedImages } from "./images";
 import { type Choosing, Pickers } from "./pickers";
 import { useSkills, useSuggestions } from "./suggestions";
 import { showTemplates } from "./Templates";
@@ -49,6 +49,7 @@ export function Composer({ draftKey, cwd, agent, choosing, send, running }: Prop
   const [caret, setCaret] = useState(0);
   const [dismissed, setDismissed] = useState<string>();
   const hasBoth = [useHasAgent("claude"), useHasAgent("codex")].every(Boolean);
+  const isDropping = useDroppedImages(draftKey);
   const hasContent = text.trim() !== "" || images.length > 0;
 
   useLayoutEffect(() => {
@@ -115,12 +116,8 @@ export function Composer({ draftKey, cwd, agent, choosing, send, running }: Prop
   ];
 
   return (
-    <fieldset
-      className="composer"
-      aria-label="Composer"
-      onDragOver={(event) => event.preventDefault()}
-      onDrop={(event) => attach(event.dataTransfer.files, event)}
-    >
+    <fieldset className="composer" aria-label="Composer">
+      {isDropping && <p className="drop-note">Drop images to attach them</p>}
       {list}
       {images.length > 0 && (
         <div className="attachments">

@@ -1,5 +1,7 @@
+import { useEffect, useState } from "react";
 import { Failure } from "../hub/failure";
 import { addToDraft, draftOf } from "../state/drafts";
+import { attempt } from "../state/view";
 
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const MOST_BYTES = 5 * 2 ** 20;
@@ -24,4 +26,28 @@ export async function attachImages(draftKey: string, files: File[]) {
       throw new Failure("refused", "A message takes at most 8 images.");
     addToDraft(draftKey, { images: [await asDataUrl(file)] });
   }
+}
+
+/** Takes files that are dropped anywhere, or the browser would leave the page for them. Returns whether some are held over it. */
+export function useDroppedImages(draftKey: string): boolean {
+  const [isOver, setOver] = useState(false);
+  useEffect(() => {
+    const listening = new AbortController();
+    const on = (type: "dragover" | "dragleave" | "drop", handle: (event: DragEvent) => void) =>
+      addEventListener(type, (event) => event.dataTransfer?.types.includes("Files") && handle(event), {
+        signal: listening.signal,
+      });
+    on("dragover", (event) => {
+      event.preventDefault();
+      setOver(true);
+    });
+    on("dragleave", ({ relatedTarget }) => setOver(relatedTarget !== null));
+    on("drop", (event) => {
+      event.preventDefault();
+      setOver(false);
+      attempt(() => attachImages(draftKey, [...(event.dataTransfer?.files ?? [])]));
+    });
+    return () => listening.abort();
+  }, [draftKey]);
+  return isOver;
 }

@@ -35,7 +35,9 @@ export function Pickers(choosing: Choosing & { agent?: string }) {
   const name = current?.model.displayName ?? choices.model;
   const efforts = current?.model.supportedReasoningEfforts ?? [];
   const effort = choices.effort ?? current?.model.defaultReasoningEffort ?? "";
-  const AccessIcon = ACCESS_ICONS[choices.access];
+  const [AccessIcon, accessName] = choices.access
+    ? [ACCESS_ICONS[choices.access], ACCESS[choices.access].label]
+    : [Shield, "Codex's default"];
 
   const models = () =>
     agents
@@ -75,11 +77,11 @@ export function Pickers(choosing: Choosing & { agent?: string }) {
         </Menu>
       )}
       <Menu
-        label={`Permissions: ${ACCESS[choices.access].label}`}
+        label={`Permissions: ${accessName}`}
         className={`picker ${choices.access === "full" ? "warn" : ""}`}
         entries={permissions}
       >
-        <AccessIcon /> <span className="roomy">{ACCESS[choices.access].label}</span>
+        <AccessIcon /> <span className="roomy">{accessName}</span>
       </Menu>
       <Button
         className="picker"

@@ -9,6 +9,18 @@ import { useAgents } from "../state/agents";
 import { type Choosing, modelChoice } from "./pickers";
 import { useTemplates } from "./Templates";
 
+/** For the commands whose label is only their name again. */
+const ABOUT: Record<string, string> = {
+  fork: "Go on in a copy of this thread",
+  compact: "Shorten the context",
+  export: "Save this thread as a file",
+  rename: "Give this thread another name",
+  archive: "Take this thread off the list",
+  templates: "Manage your saved prompts",
+  jobs: "Show the work that runs by itself",
+  settings: "Models, endpoints and this page",
+};
+
 interface Typing {
   cwd: string;
   /** The text up to the caret. */
@@ -61,7 +73,7 @@ export function useSuggestions(typing: Typing, skills: Skill[]): Option[] {
     { label: "/model", hint: "Choose a model", icon: Cpu, run: fill("/model ") },
     clearing({ label: "/plan", hint: "Turn plan mode on or off", icon: ClipboardList, run: togglePlan }),
     ...allCommands().flatMap(({ slash, label, icon, run }) =>
-      slash ? clearing({ label: `/${slash}`, hint: label, icon, run }) : [],
+      slash ? clearing({ label: `/${slash}`, hint: ABOUT[slash] ?? label, icon, run }) : [],
     ),
     ...templates.map(({ name, text }) => ({ label: name, hint: text, icon: NotebookText, run: fill(text) })),
     ...skills.map(({ name, description }) => ({

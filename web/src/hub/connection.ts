@@ -8,6 +8,7 @@ import { Failure, lostConnection } from "./failure";
 
 const DELTA_BATCH_MS = 50;
 const LONGEST_RETRY_MS = 4000;
+const SILENCE_STEP_MS = 10_000;
 
 interface ConnectionState {
   workspace?: Workspace;
@@ -26,6 +27,7 @@ const calls = new Map<number, { resolve(result: never): void; reject(failure: Fa
 const listeners: ((events: HubEvent[]) => void)[] = [];
 let link: Link | undefined;
 let lastId = 0;
+let silentSteps = 0;
 let batch: HubEvent[] = [];
 
 export function onEvents(listener: (events: HubEvent[]) => void) {
@@ -53,6 +55,7 @@ function deliver() {
 
 /** Deltas wait a moment for more. Any other message sends them on first, so the order is kept. */
 function receive(text: string) {
+  silentSteps = 0;
   const message = JSON.parse(text);
   if (message.method) batch.push(message);
   if (/delta$/i.test(message.method)) {
@@ -73,15 +76,33 @@ function drop() {
   calls.clear();
 }
 
+/** A link can die without closing, as a forwarded port does. A slow call is told apart by asking something quick. */
+function watchForSilence(giveUp: () => void) {
+  silentSteps = 0;
+  return setInterval(() => {
+    silentSteps = calls.size > 0 ? silentSteps + 1 : 0;
+    if (silentSteps === 1) call("thread/loaded/list", { limit: 1 }).catch(() => {});
+    if (silentSteps > 3) giveUp();
+  }, SILENCE_STEP_MS);
+}
+
 export async function stayConnected(): Promise<never> {
   for (let failures = 0; ; failures++) {
-    const closed = Promise.withResolvers<void>();
+    let onEnd = () => {};
+    const closed = new Promise<void>((resolve) => (onEnd = resolve));
     let failure = lostConnection();
+    // A link that was given up may still speak, or close, when the next is in use.
+    let isOver = false;
+    const end = () => {
+      if (isOver) return;
+      isOver = true;
+      link?.close();
+      drop();
+      onEnd();
+    };
+    const watch = watchForSilence(end);
     try {
-      const opened = await host.connect(receive, () => {
-        drop();
-        closed.resolve();
-      });
+      const opened = await host.connect((message) => isOver || receive(message), end);
       link = opened;
       await call("initialize", {
         clientInfo: { name: "tieline-web", version },
@@ -90,11 +111,12 @@ export async function stayConnected(): Promise<never> {
       });
       useConnection.setState(({ epoch }) => ({ workspace: opened.workspace, epoch: epoch + 1, failure: undefined }));
       failures = 0;
-      await closed.promise;
+      await closed;
     } catch (error) {
       failure = Failure.of(error);
-      link?.close();
+      end();
     }
+    clearInterval(watch);
     useConnection.setState({ failure });
     await new Promise((resolve) => setTimeout(resolve, Math.min(400 * 2 ** failures, LONGEST_RETRY_MS)));
   }

@@ -39,7 +39,9 @@ function AgentList({ agents }: { agents: AgentEntry[] }) {
         <li key={id}>
           <AgentMark agent={id} />
           <div className="grow">
-            {agentName(id)}
+            <span>
+              {agentName(id)} {problem && <span className="badge warn">Not ready</span>}
+            </span>
             <small>{problem ? <Words text={problem} /> : counted(models.length, "model")}</small>
           </div>
           {problem ? (

@@ -67,6 +67,7 @@ export function Compare({ jobs }: { jobs: string[] }) {
       <div className="page" tabIndex={0}>
         <div className="comparison">
           {prompt && <p className="bubble">{prompt}</p>}
+          <small>Each works in a copy of your files. Yours change only when you apply one.</small>
           <div className="contenders">
             {jobs.map((id) => (
               <Contender key={id} id={id} />

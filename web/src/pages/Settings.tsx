@@ -83,7 +83,7 @@ async function setNotifies(notifies: boolean) {
 }
 
 export function Settings() {
-  const { theme, notifies } = usePreferences();
+  const { theme, notifies, reopensThread } = usePreferences();
   const [version, setVersion] = useState(0);
   const { data, failure } = useQuery("tieline/settings/read", {}, version);
   function reload() {
@@ -107,6 +107,9 @@ export function Settings() {
               <option value="light">Light</option>
               <option value="dark">Dark</option>
             </select>
+          </Setting>
+          <Setting label="Reopen the last thread" hint="Otherwise the page starts on a new one">
+            <Switch isOn={reopensThread} set={(isOn) => usePreferences.setState({ reopensThread: isOn })} />
           </Setting>
           <Setting label="Desktop notifications" hint="When a thread that you are not looking at finishes or needs you">
             <Switch isOn={notifies} set={setNotifies} />

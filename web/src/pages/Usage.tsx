@@ -1,15 +1,19 @@
-import { ChartColumn } from "lucide-react";
+import { ChartColumn, RefreshCw } from "lucide-react";
 import { useState } from "react";
-import { useQuery } from "../hub/queries";
+import { useQuery, useSettled } from "../hub/queries";
+import { IconButton } from "../parts/buttons";
 import { Meter } from "../parts/Meter";
 import { AgentMark, Empty, Loading, Problem } from "../parts/marks";
 import { Page } from "../parts/TopBar";
 import type { AgentLimits, LimitWindow, UsageRow } from "../protocol";
+import { useSpendingVersion } from "../state/activity";
 import { agentName } from "../state/agents";
-import { compact, duration, PAYERS } from "../text/format";
+import { capitalized, compact, counted, duration, PAYERS } from "../text/format";
 import { Words } from "../text/Words";
 
 const DAYS = 30;
+/** Asking starts the agents, so turns that end close together are asked about once. */
+const SETTLE_MS = 3000;
 
 function daysAgo(days: number): Date {
   const now = new Date();
@@ -19,14 +23,20 @@ function daysAgo(days: number): Date {
 const total = (rows: UsageRow[]) => rows.reduce((sum, row) => sum + row.tokens.totalTokens, 0);
 const dayName = (day: Date) => day.toLocaleDateString(undefined, { month: "short", day: "numeric" });
 
-function windowName({ windowDurationMins: minutes }: LimitWindow): string {
-  if (!minutes) return "Limit";
-  return minutes % 1440 === 0 ? `${minutes / 1440} days` : `${Math.round(minutes / 60)} hours`;
+function windowName({ name, windowDurationMins: minutes }: LimitWindow): string {
+  const length =
+    minutes &&
+    (minutes % 1440 === 0
+      ? counted(minutes / 1440, "day")
+      : minutes % 60 === 0
+        ? counted(minutes / 60, "hour")
+        : counted(minutes, "minute"));
+  return [name, length].filter(Boolean).join(" · ") || "Limit";
 }
 
-function Limits({ agent, windows, error }: AgentLimits) {
+function Limits({ agent, windows, credits, error }: AgentLimits) {
   return (
-    <div className="card stack limits">
+    <section className="card stack limits" aria-label={agentName(agent)}>
       <strong>
         <AgentMark agent={agent} /> {agentName(agent)}
       </strong>
@@ -41,10 +51,37 @@ function Limits({ agent, windows, error }: AgentLimits) {
           />
         );
       })}
-      {windows.length === 0 && (
+      {credits && (
+        <div className="meter">
+          <strong>Credits</strong> <small>{capitalized(credits)}</small>
+        </div>
+      )}
+      {windows.length === 0 && !credits && (
         <small>{error ? <Words text={error} /> : "This account reports no usage limits."}</small>
       )}
-    </div>
+    </section>
+  );
+}
+
+function AllLimits() {
+  const [presses, setPresses] = useState(0);
+  const version = `${presses} ${useSettled(useSpendingVersion(), SETTLE_MS)}`;
+  const [sinceMs] = useState(Date.now);
+  const { data, failure } = useQuery("tieline/usage/read", { sinceMs }, version);
+  // An endpoint has no limits to speak of.
+  const shown = data?.limits.filter(({ agent, windows }) => windows.length > 0 || ["claude", "codex"].includes(agent));
+  return (
+    <section aria-label="Limits">
+      <h2 className="with-action">
+        Limits <IconButton icon={RefreshCw} label="Refresh the limits" run={() => setPresses(presses + 1)} />
+      </h2>
+      {failure ? <Problem failure={failure} /> : !data && <Loading />}
+      <div className="tiles">
+        {shown?.map((limits) => (
+          <Limits key={limits.agent} {...limits} />
+        ))}
+      </div>
+    </section>
   );
 }
 
@@ -120,33 +157,26 @@ function ByModel({ rows }: { rows: UsageRow[] }) {
 export function Usage() {
   const [span] = useState(() => ({
     sinceMs: daysAgo(DAYS - 1).getTime(),
+    withoutLimits: true,
     timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone,
   }));
-  const { data, failure } = useQuery("tieline/usage/read", { ...span, by: "day" });
-  const models = useQuery("tieline/usage/read", { ...span, by: "model" }).data?.rows;
+  const version = useSpendingVersion();
+  const { data, failure } = useQuery("tieline/usage/read", { ...span, by: "day" }, version);
+  const models = useQuery("tieline/usage/read", { ...span, by: "model" }, version).data?.rows;
   return (
     <Page title="Usage and limits">
-      {failure ? <Problem failure={failure} /> : !data && <Loading />}
+      <AllLimits />
+      {failure && <Problem failure={failure} />}
       {data && (
-        <>
-          <section aria-label="Limits">
-            <h2>Limits</h2>
-            <div className="tiles">
-              {data.limits.map((limits) => (
-                <Limits key={limits.agent} {...limits} />
-              ))}
-            </div>
-          </section>
-          <section aria-label="Usage">
-            <h2>The last {DAYS} days</h2>
-            {data.rows.length > 0 ? (
-              <Chart rows={data.rows} />
-            ) : (
-              <Empty icon={ChartColumn} title="No turns in this time" />
-            )}
-            {models && models.length > 0 && <ByModel rows={models} />}
-          </section>
-        </>
+        <section aria-label="Usage">
+          <h2>The last {DAYS} days</h2>
+          {data.rows.length > 0 ? (
+            <Chart rows={data.rows} />
+          ) : (
+            <Empty icon={ChartColumn} title="No turns in this time" />
+          )}
+          {models && models.length > 0 && <ByModel rows={models} />}
+        </section>
       )}
     </Page>
   );

@@ -8,7 +8,7 @@ import { Empty, Loading, Problem } from "../parts/marks";
 import { agentName } from "../state/agents";
 import { useConversation } from "../state/conversations";
 import { addToDraft } from "../state/drafts";
-import { type Panel, showPanel, toast } from "../state/view";
+import { isNarrow, type Panel, showPanel, toast } from "../state/view";
 import { baseName, counted } from "../text/format";
 import { Folder } from "../text/Link";
 import { FileView } from "./FileView";
@@ -48,8 +48,10 @@ function Review({ id, threadId }: { id: string; threadId: string }) {
   const { data: job, failure } = useJob(id);
   if (failure) return <Problem failure={failure} />;
   if (!job) return <Loading />;
-  const quote = () =>
+  const quote = () => {
     addToDraft(threadId, { text: `${agentName(job.agent)} reviewed your turn, and says:\n\n${job.content}` });
+    if (isNarrow()) showPanel();
+  };
   return (
     <div className="panel-body stack" tabIndex={0}>
       <JobHeading job={job} />

@@ -10,12 +10,19 @@ export function AgentMark({ agent = "" }: { agent?: string }) {
 
 export const Spinner = ({ label }: { label: string }) => <span className="spinner" role="img" aria-label={label} />;
 
-export function Problem({ failure, children }: { failure: { code: string; message: string }; children?: ReactNode }) {
+interface ProblemProps {
+  failure: { code: string; message: string };
+  advice?: string;
+  children?: ReactNode;
+}
+
+export function Problem({ failure, advice, children }: ProblemProps) {
   return (
     <div className="problem" role="alert">
       <CircleAlert />
       <p>
         <Words text={failure.message} /> <span className="failure-code">{failure.code}</span>
+        {advice && <span className="advice">{advice}</span>}
       </p>
       {children}
     </div>

@@ -12,7 +12,6 @@ export const PINNED_SECTION = "01984de2-8f74-7c91-a3b2-5c5e937cf318";
 
 export type ListedThread = wire.Thread & { section?: { id: string } | null };
 export type Queued = Omit<wire.QueuedSubmission, "input"> & { input: wire.UserInput[] };
-export type PlanStep = { step: string; status: "pending" | "inProgress" | "completed" };
 export type Skill = { name: string; description: string; path: string; enabled: boolean };
 
 export interface Opened {
@@ -23,12 +22,15 @@ export interface Opened {
   sandbox: wire.Sandbox;
   collaborationMode?: wire.CollaborationMode;
   initialTurnsPage?: wire.Page<wire.Turn>;
+  /** On resuming: the notices since the last turn, and why the thread cannot be written to. */
+  tieline?: { notices: wire.Notice[]; readOnly: string | null };
 }
 
 export interface CodexMethods {
   "thread/start": [wire.SettingsChange, Opened];
   "thread/resume": [Of<{ excludeTurns: true; initialTurnsPage: wire.TurnsListParams }>, Opened];
   "thread/fork": [Of<{ excludeTurns: true; lastTurnId: string; beforeTurnId: string }>, Opened];
+  "thread/loaded/list": [{ limit: number }, unknown];
   "thread/unsubscribe": [Of, unknown];
   "thread/archive": [Of, unknown];
   "thread/unarchive": [Of, unknown];
@@ -72,7 +74,7 @@ interface Notifications {
   "thread/reverted": Of;
   "turn/started": Of<{ turn: wire.Turn }>;
   "turn/completed": Of<{ turn: wire.Turn }>;
-  "turn/plan/updated": InTurn<{ plan: PlanStep[] }>;
+  "turn/plan/updated": InTurn<{ plan: wire.PlanStep[] }>;
   "item/started": InTurn<{ item: Item }>;
   "item/completed": InTurn<{ item: Item }>;
   "item/agentMessage/delta": Delta;
@@ -108,6 +110,20 @@ export interface FormField extends Choices {
   items?: Choices;
 }
 
+export type GrantPlace =
+  | { type: "path"; path: string }
+  | { type: "glob_pattern"; pattern: string }
+  | { type: "special"; value: { kind: string; path?: string; subpath?: string | null } };
+
+export interface Permissions {
+  network?: { enabled?: boolean | null } | null;
+  fileSystem?: {
+    read?: string[] | null;
+    write?: string[] | null;
+    entries?: { access: string; path: GrantPlace }[] | null;
+  } | null;
+}
+
 export type Decision = string | Record<string, unknown>;
 type Approving = InTurn<{ itemId: string; reason?: string | null }>;
 
@@ -116,11 +132,11 @@ interface Requests {
     command?: string | null;
     cwd?: string | null;
     availableDecisions?: Decision[] | null;
-    additionalPermissions?: object | null;
+    additionalPermissions?: Permissions | null;
     networkApprovalContext?: { host: string } | null;
   };
   "item/fileChange/requestApproval": Approving & { grantRoot?: string | null };
-  "item/permissions/requestApproval": Approving & { permissions: object };
+  "item/permissions/requestApproval": Approving & { permissions: Permissions };
   "item/tool/requestUserInput": InTurn<{ questions: UserQuestion[] }>;
   "mcpServer/elicitation/request": Of<{
     serverName: string;

@@ -11,6 +11,8 @@ const GATHER_MS = 150;
 const CHANGES_LISTS = /^thread\/(started|status|name|readState|section|archived|unarchived|deleted|reverted|settings)/;
 
 export const useListVersion = create(() => 0);
+/** Goes up whenever a thread stops working, and so has spent something. */
+export const useSpendingVersion = create(() => 0);
 const running = new Set<string>();
 let timer: number | undefined;
 
@@ -24,11 +26,19 @@ export function refreshLists() {
 
 function news(threadId: string, status: ThreadStatus): string | undefined {
   if (status.type !== "active") {
-    return running.delete(threadId) ? (status.type === "systemError" ? "The turn failed" : "Finished") : undefined;
+    if (!running.delete(threadId)) return undefined;
+    useSpendingVersion.setState((version) => version + 1, true);
+    return status.type === "systemError" ? "The turn failed" : "Finished";
   }
   running.add(threadId);
   if (status.activeFlags.length > 0)
     return status.activeFlags[0] === "waitingOnApproval" ? "Needs your approval" : "Has a question";
+}
+
+/** The answer that the user waits for then comes in a later turn. */
+async function leftWorkRunning(threadId: string) {
+  const { data } = await call("thread/turns/list", { threadId, limit: 1, itemsView: "notLoaded" });
+  return data[0]?.tieline.quiet;
 }
 
 async function tell(threadId: string, status: ThreadStatus) {
@@ -36,6 +46,7 @@ async function tell(threadId: string, status: ThreadStatus) {
   const isWatched = document.hasFocus() && openThreadOf(useView.getState()) === threadId;
   if (!body || isWatched || !usePreferences.getState().notifies) return;
   const { thread } = await call("thread/read", { threadId });
+  if (status.type === "idle" && (await leftWorkRunning(threadId))) return;
   if (status.type === "active" || !thread.parentThreadId)
     host.notify(titleOf(thread), body, () => go("thread", threadId));
 }

@@ -30,7 +30,8 @@ export type Access = keyof typeof ACCESS;
 export interface Choices {
   model: string;
   effort: string | null;
-  access: Access;
+  /** Absent while it is for the agent to decide. */
+  access?: Access;
   mode: Mode;
 }
 

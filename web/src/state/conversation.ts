@@ -7,25 +7,16 @@ import type {
   HubEvent,
   Item,
   ListedThread,
+  Notice,
   Page,
-  PlanStep,
   Queued,
   ReadState,
   TokenUsage,
   Turn,
+  TurnFacts,
   UserInput,
 } from "../protocol";
 import { type Choices, choicesOf } from "./choices";
-
-export const AFTER_THE_TURN = Number.POSITIVE_INFINITY;
-
-export interface Notice {
-  message: string;
-  isRetry: boolean;
-  /** Where it came: in this turn, after so many items. With no turn, before the first. */
-  turnId?: string;
-  position: number;
-}
 
 /** A message that was sent, and that the thread does not show yet. */
 export interface Pending {
@@ -44,8 +35,10 @@ export interface Conversation {
   /** The newest turns, oldest first. */
   turns: Turn[];
   olderCursor?: string | null;
-  steps: Record<string, PlanStep[]>;
+  /** Those since the last turn. The next turn takes them over. */
   notices: Notice[];
+  /** Why nothing can be sent for now. */
+  readOnly?: string | null;
   pending: Pending[];
   queue: Queued[];
   asks: Ask[];
@@ -57,7 +50,6 @@ export const UNLOADED: Conversation = {
   isLoaded: false,
   isArchived: false,
   turns: [],
-  steps: {},
   notices: [],
   pending: [],
   queue: [],
@@ -120,14 +112,21 @@ function extended(item: Item, part: { delta: string; summaryIndex?: number; cont
   }
 }
 
-function withNotice(state: Conversation, message: string, isRetry: boolean): Conversation {
-  const turn = state.turns.at(-1);
-  const notice = { message, isRetry, turnId: turn?.id, position: runningTurn(state)?.items.length ?? AFTER_THE_TURN };
+function changeRunning(state: Conversation, facts: Partial<TurnFacts>): Conversation {
+  const turn = runningTurn(state);
+  return turn ? { ...state, turns: upsert(state.turns, { ...turn, tieline: { ...turn.tieline, ...facts } }) } : state;
+}
+
+/** Places it as the hub does, whose own record comes with the turn's end. */
+function withNotice(state: Conversation, heard: Omit<Notice, "position">): Conversation {
+  if (heard.message === state.readOnly) return state;
+  const turn = runningTurn(state);
+  const notice = { ...heard, position: turn?.items.length ?? 0 };
   // A run of retries is one row.
-  const replaced = (earlier: Notice) =>
-    earlier.message === message ||
-    (isRetry && earlier.isRetry && earlier.turnId === notice.turnId && earlier.position === notice.position);
-  return { ...state, notices: [...state.notices.filter((earlier) => !replaced(earlier)), notice] };
+  const stays = (earlier: Notice) =>
+    notice.isRetry ? !earlier.isRetry || earlier.position !== notice.position : earlier.message !== notice.message;
+  const notices = [...((turn ? turn.tieline.notices : state.notices) ?? []).filter(stays), notice];
+  return turn ? changeRunning(state, { notices }) : { ...state, notices };
 }
 
 function changeThread(state: Conversation, change: Partial<ListedThread>): Conversation {
@@ -142,7 +141,7 @@ export function apply(state: Conversation, event: HubEvent): Conversation {
       const { turn } = event.params;
       const items = state.turns.findLast(({ id }) => id === turn.id)?.items ?? [];
       const pending = event.method === "turn/completed" ? [] : state.pending;
-      return { ...state, turns: upsert(state.turns, { ...turn, items }), pending };
+      return { ...state, turns: upsert(state.turns, { ...turn, items }), pending, notices: UNLOADED.notices };
     }
     case "item/started":
     case "item/completed": {
@@ -162,11 +161,13 @@ export function apply(state: Conversation, event: HubEvent): Conversation {
         return item ? upsert(items, extended(item, event.params)) : items;
       });
     case "turn/plan/updated":
-      return { ...state, steps: { ...state.steps, [event.params.turnId]: event.params.plan } };
+      return changeRunning(state, { checklist: event.params.plan });
     case "warning":
-      return withNotice(state, event.params.message, false);
-    case "error":
-      return event.params.willRetry ? withNotice(state, event.params.error.message, true) : state;
+      return withNotice(state, { message: event.params.message, isRetry: false });
+    case "error": {
+      const { message, additionalDetails: detail } = event.params.error;
+      return event.params.willRetry ? withNotice(state, { message, detail, isRetry: true }) : state;
+    }
     case "serverRequest/resolved":
       return { ...state, asks: state.asks.filter(({ id }) => id !== event.params.requestId) };
     case "thread/settings/updated":

@@ -19,6 +19,13 @@ export function useConversation<T>(id: string | undefined, select: (state: Conve
   return useConversations((all) => select(all[id ?? ""] ?? UNLOADED));
 }
 
+/** Whether an item waits for approval. */
+export function useIsAsked(itemId: string): boolean {
+  return useConversations((all) =>
+    Object.values(all).some(({ asks }) => asks.some(({ params }) => "itemId" in params && params.itemId === itemId)),
+  );
+}
+
 export function update(id: string, change: (state: Conversation) => Partial<Conversation>) {
   useConversations.setState({ [id]: { ...conversation(id), ...change(conversation(id)) } });
 }
@@ -52,6 +59,7 @@ async function resume(threadId: string) {
     update(threadId, (state) => ({
       ...(initialTurnsPage && withNewestPage(state, initialTurnsPage)),
       choices: { model, effort, access: accessOf(sandbox, approvalPolicy), mode: collaborationMode?.mode ?? "default" },
+      ...opened.tieline,
       isArchived: false,
       failure: undefined,
     }));

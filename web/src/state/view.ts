@@ -73,6 +73,7 @@ export async function attempt(work: () => unknown): Promise<boolean> {
 export interface Preferences {
   theme: "system" | "light" | "dark";
   notifies: boolean;
+  reopensThread: boolean;
   isSidebarHidden: boolean;
   showsAllFolders: boolean;
 }
@@ -80,13 +81,17 @@ export interface Preferences {
 export const usePreferences = create<Preferences>(() => ({
   theme: "system",
   notifies: false,
+  reopensThread: true,
   isSidebarHidden: false,
   showsAllFolders: false,
   ...host.recall<Preferences>("preferences"),
 }));
 usePreferences.subscribe((preferences) => host.remember("preferences", preferences));
 
+/** The side bar is then a drawer, and a panel covers the thread. */
+export const isNarrow = () => matchMedia("(width < 860px)").matches;
+
 export function toggleSidebar() {
-  if (matchMedia("(width < 860px)").matches) useView.setState(({ isDrawerOpen }) => ({ isDrawerOpen: !isDrawerOpen }));
+  if (isNarrow()) useView.setState(({ isDrawerOpen }) => ({ isDrawerOpen: !isDrawerOpen }));
   else usePreferences.setState(({ isSidebarHidden }) => ({ isSidebarHidden: !isSidebarHidden }));
 }

@@ -39,7 +39,8 @@ function readImage(path: string): Promise<FileContent> {
   const known = images.get(path);
   if (known) return known;
   const reading = lastRead.then(() => call("tieline/file/read", { path, imageOnly: true }));
-  lastRead = reading.catch(() => {}).then(() => setTimeout(() => images.delete(path), IMAGE_KEPT_MS));
+  const forget = () => images.delete(path);
+  lastRead = reading.then(() => setTimeout(forget, IMAGE_KEPT_MS), forget);
   images.set(path, reading);
   return reading;
 }

@@ -1,27 +1,29 @@
 // How full the context is, and behind it the session's figures.
 
+import { Sigma } from "lucide-react";
 import { askToCompact } from "../actions/threads";
+import { useQuery } from "../hub/queries";
 import { Button } from "../parts/buttons";
 import { Popover } from "../parts/Menu";
 import { Meter } from "../parts/Meter";
-import type { Tokens } from "../protocol";
-import { conversation, useConversation } from "../state/conversations";
-import { compact } from "../text/format";
+import { Problem } from "../parts/marks";
+import type { ItemTotal } from "../protocol";
+import { useConversation } from "../state/conversations";
+import { compact, size } from "../text/format";
 
 function Statistics({ threadId, close }: { threadId: string; close(): void }) {
-  const { usage, turns, olderCursor } = conversation(threadId);
-  const items = turns.flatMap((turn) => turn.items);
-  const count = (...types: string[]) => items.filter((item) => types.includes(item.type)).length;
-  // An agent's own totals start again when the thread changes vendor.
-  const spent = (kind: keyof Tokens) => turns.reduce((sum, turn) => sum + turn.tieline.tokens[kind], 0);
+  const usage = useConversation(threadId, (state) => state.usage);
+  const { data, failure } = useQuery("tieline/thread/statistics", { threadId }, usage);
+  const sized = ({ count, bytes }: ItemTotal) => (count > 0 ? `${compact(count)} · ${size(bytes)}` : "0");
   const figures = Object.entries({
-    "Input tokens": spent("inputTokens"),
-    "Of those, cached": spent("cachedInputTokens"),
-    "Output tokens": spent("outputTokens"),
-    Turns: turns.length,
-    Messages: count("userMessage", "agentMessage"),
-    Commands: count("commandExecution"),
-    Edits: count("fileChange"),
+    "Input tokens": data && compact(data.tokens.inputTokens),
+    "Of those, cached": data && compact(data.tokens.cachedInputTokens),
+    "Output tokens": data && compact(data.tokens.outputTokens),
+    Turns: data && compact(data.turns),
+    Messages: data && sized(data.messages),
+    Commands: data && sized(data.commands),
+    Edits: data && sized(data.edits),
+    "Stored in all": data && size(data.items.bytes),
   });
   return (
     <div className="statistics stack">
@@ -32,14 +34,12 @@ function Statistics({ threadId, close }: { threadId: string; close(): void }) {
           percent={(100 * usage.last.totalTokens) / usage.modelContextWindow}
         />
       )}
+      {failure && <Problem failure={failure} />}
       <dl>
         {figures.map(([name, value]) => (
           <div key={name}>
             <dt>{name}</dt>
-            <dd>
-              {compact(value)}
-              {olderCursor && "+"}
-            </dd>
+            <dd>{value ?? "…"}</dd>
           </div>
         ))}
       </dl>
@@ -60,8 +60,9 @@ function Statistics({ threadId, close }: { threadId: string; close(): void }) {
 
 export function Gauge({ threadId }: { threadId: string }) {
   const usage = useConversation(threadId, (state) => state.usage);
-  if (!usage) return null;
-  const percent = usage.modelContextWindow
+  const hasTurns = useConversation(threadId, ({ turns }) => turns.length > 0);
+  if (!hasTurns) return null;
+  const percent = usage?.modelContextWindow
     ? Math.min(100, Math.round((100 * usage.last.totalTokens) / usage.modelContextWindow))
     : undefined;
   return (
@@ -70,10 +71,14 @@ export function Gauge({ threadId }: { threadId: string }) {
       className={`picker ${(percent ?? 0) >= 85 ? "warn" : ""}`}
       content={(close) => <Statistics threadId={threadId} close={close} />}
     >
-      <svg viewBox="0 0 16 16" className="ring" aria-hidden>
-        <circle cx="8" cy="8" r="6" />
-        <circle cx="8" cy="8" r="6" pathLength={100} strokeDasharray={`${percent ?? 0} 100`} />
-      </svg>
+      {percent === undefined ? (
+        <Sigma />
+      ) : (
+        <svg viewBox="0 0 16 16" className="ring" aria-hidden>
+          <circle cx="8" cy="8" r="6" />
+          <circle cx="8" cy="8" r="6" pathLength={100} strokeDasharray={`${percent} 100`} />
+        </svg>
+      )}
       {percent !== undefined && `${percent}%`}
     </Popover>
   );

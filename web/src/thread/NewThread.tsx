@@ -26,12 +26,15 @@ usePicked.subscribe(({ model, effort }) => host.remember("model", model ? { mode
 export const forgetPickedModel = () => usePicked.setState({ model: undefined, effort: undefined });
 
 function useChoices(): Choices | undefined {
-  const [{ agents, defaults }, { model, effort, ...others }] = [useAgents(), usePicked()];
+  const [{ agents, defaults, defaultAgent }, { model, effort, ...others }] = [useAgents(), usePicked()];
   if (!defaults) return undefined;
   const usual = choicesOf(defaults);
   const models = agents.flatMap((agent) => agent.models);
   usual.model ||= (models.find((candidate) => candidate.isDefault) ?? models[0])?.model ?? "";
-  return { ...usual, ...others, ...(model && findModel(agents, model) && { model, effort: effort ?? null }) };
+  const choices = { ...usual, ...(model && findModel(agents, model) && { model, effort: effort ?? null }) };
+  // Codex also goes by whether it trusts the folder, and says so only once the thread exists.
+  if ((findModel(agents, choices.model)?.agent ?? defaultAgent) === "codex") choices.access = undefined;
+  return { ...choices, ...others };
 }
 
 export function NewThread() {

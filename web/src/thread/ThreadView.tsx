@@ -27,6 +27,7 @@ import { open, useConversation, useFollowing } from "../state/conversations";
 import { useView } from "../state/view";
 import { titleOf } from "../text/format";
 import { Folder } from "../text/Link";
+import { Words } from "../text/Words";
 import { Transcript } from "../transcript/Transcript";
 import { Gauge } from "./Gauge";
 
@@ -82,6 +83,17 @@ function Dock({ thread }: { thread: ListedThread }) {
   const choices = useConversation(threadId, (state) => state.choices);
   const isRunning = useConversation(threadId, (state) => Boolean(runningTurn(state)));
   const outcome = useConversation(threadId, ({ turns }) => turns.at(-1)?.status);
+  const readOnly = useConversation(threadId, (state) => state.readOnly);
+  if (readOnly) {
+    return (
+      <div className="closed-note">
+        <p>
+          <Words text={readOnly} />
+        </p>
+        <Button run={() => open(threadId)}>Check again</Button>
+      </div>
+    );
+  }
   return (
     <>
       <span className="unseen" role="status">

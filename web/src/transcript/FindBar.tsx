@@ -5,9 +5,13 @@ import { type RefObject, useEffect, useState } from "react";
 import { useQuery, useSettled } from "../hub/queries";
 import { IconButton } from "../parts/buttons";
 import { isComposing } from "../parts/Options";
+import type { Occurrence } from "../protocol";
 import { conversation, loadOlder } from "../state/conversations";
 import { attempt, useView } from "../state/view";
-import { itemKey } from "./rows";
+
+/** The list has by then measured the row that it went to. */
+const SETTLE_MS = 200;
+const MARGIN_PX = 60;
 
 function rangesOf(term: string, root: Element): Range[] {
   const [ranges, walker]: [Range[], TreeWalker] = [[], document.createTreeWalker(root, NodeFilter.SHOW_TEXT)];
@@ -26,43 +30,72 @@ function rangesOf(term: string, root: Element): Range[] {
   return ranges;
 }
 
-function useMarks(term: string, within: RefObject<Element | null>) {
+/** Scrolls each box around a match, from the inside out, until it shows. */
+function reveal(range: Range, root: Element) {
+  for (let box = range.startContainer.parentElement; box && root.contains(box); box = box.parentElement) {
+    const [match, frame] = [range.getBoundingClientRect(), box.getBoundingClientRect()];
+    if (match.top < frame.top + (box === root ? MARGIN_PX : 0) || match.bottom > frame.bottom)
+      box.scrollTop += match.top - frame.top - frame.height / 2;
+    if (box !== root && match.right > frame.right) box.scrollLeft += match.left - frame.left - MARGIN_PX;
+  }
+}
+
+/** Marks each match that is drawn. The current one, `hit`, is the `nth` in the row that was found. */
+function useMarks(term: string, within: RefObject<Element | null>, nth?: number, hit?: Occurrence) {
   useEffect(() => {
     const root = within.current;
     if (!term || !root || !CSS.highlights) return;
-    const mark = () => CSS.highlights.set("found", new Highlight(...rangesOf(term, root).slice(0, 2000)));
+    let [timer, isRevealed] = [0, !hit];
+    const mark = () => {
+      const row = root.querySelector("[data-found]");
+      const inRow = row ? rangesOf(term, row) : [];
+      const current = inRow[nth ?? 0] ?? inRow.at(-1);
+      CSS.highlights.set("found", new Highlight(...rangesOf(term, root).slice(0, 2000)));
+      CSS.highlights.set("current", Object.assign(new Highlight(...(current ? [current] : [])), { priority: 1 }));
+      if (isRevealed || !current) return;
+      clearTimeout(timer);
+      timer = window.setTimeout(() => {
+        isRevealed = true;
+        reveal(current, root);
+      }, SETTLE_MS);
+    };
     const changes = new MutationObserver(mark);
-    changes.observe(root, { subtree: true, childList: true, characterData: true });
+    changes.observe(root, { subtree: true, childList: true, characterData: true, attributeFilter: ["data-found"] });
     mark();
     return () => {
       changes.disconnect();
-      CSS.highlights.delete("found");
+      clearTimeout(timer);
+      CSS.highlights.clear();
     };
-  }, [term, within]);
+  }, [term, within, nth, hit]);
 }
 
 interface Props {
   threadId: string;
   within: RefObject<Element | null>;
-  onFound(found?: { key: string }): void;
+  onFound(found?: Occurrence): void;
 }
 
 export function FindBar({ threadId, within, onFound }: Props) {
   const text = useView((view) => view.find ?? "");
   const searchTerm = useSettled(text.trim(), 200);
-  const { data } = useQuery("thread/searchOccurrences", searchTerm ? { threadId, searchTerm, limit: 1000 } : null);
+  const { data } = useQuery(
+    "thread/searchOccurrences",
+    searchTerm ? { threadId, searchTerm, limit: 1000, tieline: { allItems: true } } : null,
+  );
   const [steps, setSteps] = useState(0);
   const hits = data?.data ?? [];
   const index = ((steps % hits.length) + hits.length) % hits.length;
   const hit = hits[index];
-  useMarks(searchTerm, within);
+  const nth = index - hits.findIndex(({ turnId, itemId }) => turnId === hit?.turnId && itemId === hit.itemId);
+  useMarks(searchTerm, within, hit && nth, hit);
 
   useEffect(() => {
     let isCurrent = true;
     attempt(async () => {
       const isLoaded = () => conversation(threadId).turns.some(({ id }) => id === hit?.turnId);
       while (hit && isCurrent && !isLoaded() && (await loadOlder(threadId, 100)));
-      if (hit && isCurrent) onFound({ key: itemKey(hit.turnId, hit.itemId) });
+      if (hit && isCurrent) onFound(hit);
     });
     return () => {
       isCurrent = false;

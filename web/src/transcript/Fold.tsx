@@ -1,12 +1,22 @@
 import { ChevronRight, type LucideIcon } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { createContext, type ReactNode, useContext, useEffect, useState } from "react";
 import { Spinner } from "../parts/marks";
 
 /** Outlives a row, which is dropped when it scrolls out of view. */
 const unfolded = new Set<string>();
 
-export function useUnfolded(id: string): [boolean, () => void] {
+/** In the row that find is at, the id of the item with the match. */
+export const FoundItem = createContext<string | undefined>(undefined);
+
+/** It opens when find comes to its row, or with `itemId` to that item. */
+export function useUnfolded(id: string, itemId?: string): [boolean, () => void] {
   const [isOpen, setOpen] = useState(unfolded.has(id));
+  const found = useContext(FoundItem);
+  useEffect(() => {
+    if (!found || (itemId && itemId !== found)) return;
+    unfolded.add(id);
+    setOpen(true);
+  }, [found, id, itemId]);
   function toggle() {
     if (!unfolded.delete(id)) unfolded.add(id);
     setOpen(unfolded.has(id));
@@ -31,7 +41,7 @@ export function Fold({ id, icon: Icon, label, detail, status, children }: Props)
       <button type="button" className="fold step" aria-expanded={isOpen} onClick={toggle}>
         {status === "inProgress" ? <Spinner label="Running" /> : <Icon />}
         <strong>{label}</strong>
-        {!isOpen && <span className="clipped">{detail}</span>}
+        {!isOpen && detail && <span className="clipped">{detail}</span>}
         {status === "failed" && <span className="badge bad">Failed</span>}
         <ChevronRight className="chevron" />
       </button>

@@ -1,43 +1,56 @@
-import { Bot, Box, Brain, FoldVertical, Globe, LayoutList, ScanSearch, Wrench } from "lucide-react";
-import { memo } from "react";
+import { Bot, Box, Brain, FoldVertical, Globe, ScanSearch, Wrench } from "lucide-react";
+import { memo, useContext } from "react";
 import { Diff } from "../diff/Diff";
 import { diffOfChange } from "../diff/patch";
 import { Spinner } from "../parts/marks";
 import type { Item, ItemOf } from "../protocol";
+import { useIsAsked } from "../state/conversations";
 import { asDraft } from "../state/drafts";
 import { CodeBlock } from "../text/CodeBlock";
 import { baseName, capitalized } from "../text/format";
 import { Picture } from "../text/Link";
 import { Markdown } from "../text/Markdown";
 import { Command } from "./commands";
-import { Fold } from "./Fold";
+import { Fold, FoundItem } from "./Fold";
+import { JobReport } from "./JobReport";
 import { ProposedPlan, UserMessage } from "./messages";
 import { itemKey } from "./rows";
 
 const LONGEST_RESULT = 50_000;
 /** How the id of a message starts that the hub wrote, and not the user. */
 const JOB_REPORT = "job/";
+const SUBAGENT_CALLS: Record<string, string> = { spawnAgent: "Subagent", wait: "Wait for a subagent" };
 const DONE = { add: "Created", delete: "Deleted", update: "Edited" };
+const ASKED = { add: "Create", delete: "Delete", update: "Edit" };
 const NOT_DONE = { inProgress: "Editing", failed: "Could not edit", declined: "Declined" };
 
-const spelled = (name: string) => capitalized(name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`));
+const spelled = (name: string) => capitalized(name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`).trim());
 const Json = ({ value }: { value: unknown }) => (
   <CodeBlock code={JSON.stringify(value ?? null, null, 2).slice(0, LONGEST_RESULT)} language="json" />
 );
 
 /** An edit is open where it is asked about, and in the transcript once it has been made. */
 export function FileChanges({ item, isAsked }: { item: ItemOf<"fileChange">; isAsked?: boolean }) {
+  const waits = useIsAsked(item.id) && item.status === "inProgress";
+  const isFound = Boolean(useContext(FoundItem));
   return (
     <div className="stack tight">
       {item.changes.map((change) => (
         <Diff
-          key={`${change.path} ${item.status}`}
+          key={`${change.path} ${item.status} ${isFound}`}
           file={diffOfChange(change)}
-          firstLines={isAsked ? 200 : 16}
+          firstLines={isFound ? 1000 : isAsked ? 200 : 16}
           startsOpen={
-            item.changes.length <= 3 && change.kind.type !== "delete" && (isAsked || item.status === "completed")
+            isFound ||
+            (item.changes.length <= 3 && change.kind.type !== "delete" && (isAsked || item.status === "completed"))
           }
-          lead={item.status === "completed" ? DONE[change.kind.type] : NOT_DONE[item.status]}
+          lead={
+            waits
+              ? ASKED[change.kind.type]
+              : item.status === "completed"
+                ? DONE[change.kind.type]
+                : NOT_DONE[item.status]
+          }
         />
       ))}
     </div>
@@ -54,8 +67,15 @@ function ResultBlock({ block }: { block: unknown }) {
 function ToolCall({ id, item }: { id: string; item: ItemOf<"mcpToolCall" | "dynamicToolCall"> }) {
   const [server, blocks, error] =
     item.type === "mcpToolCall" ? [item.server, item.result?.content, item.error?.message] : ["", item.contentItems];
+  const { prompt } = (item.arguments ?? {}) as { prompt?: unknown };
+  const [label, detail] =
+    server === "tieline" && item.tool === "run" && typeof prompt === "string"
+      ? ["Job", prompt.slice(0, 200)]
+      : server === "claude-code"
+        ? [spelled(item.tool)]
+        : [item.tool, server];
   return (
-    <Fold id={id} icon={Wrench} label={item.tool} detail={server} status={item.status}>
+    <Fold id={id} icon={Wrench} label={label} detail={detail} status={item.status}>
       <Json value={item.arguments} />
       {blocks?.map((block, index) => (
         <ResultBlock key={index} block={block} />
@@ -102,13 +122,7 @@ export const ItemView = memo(({ threadId, turnId, item, isFirst, isStreaming }: 
   const id = itemKey(turnId, item.id);
   switch (item.type) {
     case "userMessage":
-      if (item.clientId?.startsWith(JOB_REPORT)) {
-        return (
-          <Fold id={id} icon={LayoutList} label="A job reported back">
-            <CodeBlock code={asDraft(item.content).text} language="" />
-          </Fold>
-        );
-      }
+      if (item.clientId?.startsWith(JOB_REPORT)) return <JobReport id={id} text={asDraft(item.content).text} />;
       return <UserMessage input={item.content} start={isFirst ? { threadId, turnId } : undefined} />;
     case "agentMessage":
     case "exitedReviewMode":
@@ -141,7 +155,7 @@ export const ItemView = memo(({ threadId, turnId, item, isFirst, isStreaming }: 
     case "dynamicToolCall":
       return <ToolCall id={id} item={item} />;
     case "collabAgentToolCall": {
-      const label = item.tool === "spawnAgent" ? "Subagent" : spelled(item.tool);
+      const label = SUBAGENT_CALLS[item.tool] ?? spelled(item.tool);
       return (
         <Subagent
           label={label}

@@ -1,16 +1,14 @@
-import { ArrowLeftRight, Circle, CircleCheck, CircleDot, Info, RefreshCw } from "lucide-react";
+import { ArrowLeftRight } from "lucide-react";
 import { memo, type RefObject, useEffect, useReducer, useRef } from "react";
 import { Guard } from "../parts/Guard";
 import { agentName } from "../state/agents";
-import { Words } from "../text/Words";
 import { Explored } from "./commands";
+import { FoundItem } from "./Fold";
 import { ItemView } from "./ItemView";
 import { UserMessage } from "./messages";
+import { Checklist, NoticeRow } from "./notices";
 import type { Row } from "./rows";
 import { TurnEnd, Working } from "./TurnEnd";
-
-const STEP_ICONS = { pending: Circle, inProgress: CircleDot, completed: CircleCheck };
-const STEP_LABELS = { pending: "To do", inProgress: "In progress", completed: "Done" };
 
 function hasSelection(element: Element | null): boolean {
   const selection = getSelection();
@@ -34,7 +32,7 @@ interface Props {
   threadId: string;
   row: Row;
   isLast: boolean;
-  isFound: boolean;
+  foundItem?: string;
 }
 
 function Content({ threadId, row, isLast }: Props) {
@@ -64,27 +62,9 @@ function Content({ threadId, row, isLast }: Props) {
         </div>
       );
     case "notice":
-      return (
-        <div className="note">
-          {row.notice.isRetry ? <RefreshCw role="img" aria-label="Retrying" /> : <Info />}
-          <p>
-            <Words text={row.notice.message} />
-          </p>
-        </div>
-      );
+      return <NoticeRow notice={row.notice} isPast={row.isPast} />;
     case "steps":
-      return (
-        <ol className="card steps" aria-label="Plan">
-          {row.steps.map(({ step, status }, index) => {
-            const Icon = STEP_ICONS[status];
-            return (
-              <li key={index} className={status}>
-                <Icon role="img" aria-label={STEP_LABELS[status]} /> {step}
-              </li>
-            );
-          })}
-        </ol>
-      );
+      return <Checklist steps={row.steps} />;
   }
 }
 
@@ -92,14 +72,11 @@ export const RowView = memo((props: Props) => {
   const element = useRef<HTMLDivElement>(null);
   const row = useHeldWhileSelected(element, props.row);
   return (
-    <div
-      ref={element}
-      className="row column"
-      data-found={props.isFound || undefined}
-      data-last={props.isLast || undefined}
-    >
+    <div ref={element} className="row column" data-found={props.foundItem && ""} data-last={props.isLast || undefined}>
       <Guard>
-        <Content {...props} row={row} />
+        <FoundItem value={props.foundItem}>
+          <Content {...props} row={row} />
+        </FoundItem>
       </Guard>
     </div>
   );

@@ -3,12 +3,13 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { Virtualizer, type VirtualizerHandle } from "virtua";
 import { useShallow } from "zustand/react/shallow";
 import { IconButton } from "../parts/buttons";
+import type { Occurrence } from "../protocol";
 import { loadOlder, useConversation } from "../state/conversations";
 import { useView } from "../state/view";
 import { FindBar } from "./FindBar";
 import { useFollowLock } from "./follow";
 import { RowView } from "./RowView";
-import { rowsOf } from "./rows";
+import { holdsItem, rowsOf } from "./rows";
 
 const LOAD_OLDER_WITHIN_PX = 1200;
 const SETTLE_MS = 80;
@@ -16,13 +17,13 @@ const SETTLE_MS = 80;
 export function Transcript({ threadId }: { threadId: string }) {
   const source = useConversation(
     threadId,
-    useShallow(({ turns, notices, steps, pending }) => ({ turns, notices, steps, pending })),
+    useShallow(({ turns, notices, pending }) => ({ turns, notices, pending })),
   );
   const rows = useMemo(() => rowsOf(source), [source]);
   const isFinding = useView((view) => view.find !== undefined);
   const [scroller, list] = [useRef<HTMLDivElement>(null), useRef<VirtualizerHandle>(null)];
   const { isFollowing, follow, unfollow } = useFollowLock(scroller);
-  const [found, setFound] = useState<{ key: string }>();
+  const [found, setFound] = useState<Occurrence>();
 
   // When a page is put in front, positions are kept from the end.
   const firstTurn = useRef(source.turns[0]?.id);
@@ -36,7 +37,7 @@ export function Transcript({ threadId }: { threadId: string }) {
     if (source.pending.length > 0) follow();
   }, [source.pending.length, follow]);
 
-  const foundIndex = found ? rows.findIndex(({ key }) => key === found.key) : -1;
+  const foundIndex = found ? rows.findIndex((row) => holdsItem(row, found)) : -1;
   useEffect(() => {
     if (!found || foundIndex < 0) return;
     unfollow();
@@ -64,7 +65,7 @@ export function Transcript({ threadId }: { threadId: string }) {
               threadId={threadId}
               row={row}
               isLast={index === rows.length - 1}
-              isFound={index === foundIndex}
+              foundItem={index === foundIndex ? found?.itemId : undefined}
             />
           )}
         </Virtualizer>

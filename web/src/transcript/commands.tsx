@@ -3,6 +3,7 @@ import { Fragment, useMemo } from "react";
 import { CopyButton } from "../parts/buttons";
 import { Spinner } from "../parts/marks";
 import type { CommandAction, ItemOf } from "../protocol";
+import { useIsAsked } from "../state/conversations";
 import { Ansi, terminalLines } from "../text/Ansi";
 import { bareCommand, counted, duration } from "../text/format";
 import { FileLink } from "../text/Link";
@@ -13,6 +14,8 @@ type Execution = ItemOf<"commandExecution">;
 const FOLDED_LINES = 4;
 
 function Outcome({ item }: { item: Execution }) {
+  const isAsked = useIsAsked(item.id);
+  if (isAsked) return <span className="badge warn">Not run yet</span>;
   if (item.status === "inProgress") return <Spinner label="Running" />;
   if (item.status === "declined") return <span className="badge">Declined</span>;
   if (item.status === "failed")
@@ -21,7 +24,7 @@ function Outcome({ item }: { item: Execution }) {
 }
 
 export function Command({ id, item }: { id: string; item: Execution }) {
-  const [isOpen, toggle] = useUnfolded(id);
+  const [isOpen, toggle] = useUnfolded(id, item.id);
   const output = item.aggregatedOutput ?? "";
   const lines = useMemo(() => (output.trim() ? terminalLines(output) : []), [output]);
   const hidden = isOpen ? 0 : Math.max(0, lines.length - FOLDED_LINES);
@@ -58,7 +61,7 @@ function subject(action: CommandAction): string {
 const VERBS = { read: "Read", search: "Searched for", listFiles: "Listed", unknown: "Ran" };
 
 function Look({ id, item }: { id: string; item: Execution }) {
-  const [isOpen, toggle] = useUnfolded(`${id}/look`);
+  const [isOpen, toggle] = useUnfolded(`${id}/look`, item.id);
   return (
     <div className="stack tight">
       <div className="step">

@@ -1,5 +1,5 @@
 import { BookmarkPlus, ClipboardList, Undo2 } from "lucide-react";
-import { useState } from "react";
+import { useContext, useState } from "react";
 import { askToRewind } from "../actions/rewind";
 import { implementPlan } from "../actions/send";
 import { editTemplate } from "../composer/Templates";
@@ -10,6 +10,7 @@ import { useConversation } from "../state/conversations";
 import { asDraft } from "../state/drafts";
 import { Picture } from "../text/Link";
 import { Markdown } from "../text/Markdown";
+import { FoundItem } from "./Fold";
 import { Relayed, unwrap } from "./Relayed";
 
 const LONG_MESSAGE = 1500;
@@ -29,9 +30,12 @@ interface Props {
 
 export function UserMessage({ input, isPending, start }: Props) {
   const { text } = asDraft(input);
-  const [isWhole, setWhole] = useState(text.length < LONG_MESSAGE + 200);
+  const [isShown, setWhole] = useState(text.length < LONG_MESSAGE + 200);
+  const isWhole = Boolean(useContext(FoundItem)) || isShown;
   const attachments = input.filter((part) => part.type !== "text");
-  const canRewind = useConversation(start?.threadId, (state) => Boolean(state.choices && !runningTurn(state)));
+  const canRewind = useConversation(start?.threadId, (state) =>
+    Boolean(state.choices && !state.readOnly && !runningTurn(state)),
+  );
   const relayed = unwrap(text);
   if (relayed) return <Relayed {...relayed} />;
   return (

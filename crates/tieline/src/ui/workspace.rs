@@ -81,6 +81,9 @@ impl Folder {
             output::note(format_args!("warning: {} holds all of your files, and is left out", path.display()));
             return None;
         }
+        if !base.canonicalize().is_ok_and(|base| path.starts_with(base)) {
+            output::note(format_args!("{} is outside the workspace file's folder, and is a root", path.display()));
+        }
         Some(Root { name: self.name.unwrap_or_else(|| name_of(&path)), path })
     }
 }

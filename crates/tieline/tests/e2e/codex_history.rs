@@ -18,7 +18,7 @@ fn answers(history: &[Outcome]) -> Vec<&str> {
 }
 
 /// Ends a plain Codex, which frees its threads.
-async fn quit(thread: &Thread) {
+pub async fn quit(thread: &Thread) {
     thread.client.close().await;
     thread.client.exit_status().await;
 }

@@ -3,10 +3,11 @@
 use std::os::unix::fs::MetadataExt;
 
 use testkit::{
-    Gate, Ran, ScriptedApi, World, bash, edit, http_error, json, mcp_tool, read, say, stream, think, tool, write,
+    CODEX_MODEL, Gate, Ran, ScriptedApi, World, bash, edit, hold, http_error, json, mcp_tool, read, say, stream, think,
+    tool, write,
 };
 
-use crate::claude_scene::with_mcp_server;
+use crate::{claude_scene::with_mcp_server, codex_history::quit, usage::with_chatgpt_plan};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
 const RICH_REPLY: &str = r#"Inline $a^2$ and \(b^2\), at $5 or $6.
@@ -87,6 +88,7 @@ async fn requests_reach_two_tabs_and_a_lost_hub_is_caught_up_with() {
         mcp_tool("my__notes", "ask", json!({})),
         say("All answered."),
         tool("Agent", json!({"description": "Count", "prompt": "count the sheep", "run_in_background": false})),
+        write(world.project.join("sheep"), "three\n"),
         say("Three sheep."),
         say("The subagent is done."),
         tool("ExitPlanMode", json!({"plan": "1. Pick the figs"})),
@@ -107,6 +109,43 @@ async fn requests_reach_two_tabs_and_a_lost_hub_is_caught_up_with() {
     let results = world.anthropic.request_with("mauve").await.tool_results().join("\n");
     assert!(results.contains("Fig"), "{results}");
     assert!(world.anthropic.request_with("the fig tree").await.contains("Cut in winter."));
+}
+
+#[tokio::test]
+async fn a_turns_checklist_retries_and_notices_outlast_a_reload_and_limits_are_shown() {
+    let builder = World::builder()
+        .env("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1")
+        .env("CLAUDE_CODE_MAX_RETRIES", "1")
+        .env("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat-scripted")
+        .codex_config("features.request_permissions_tool = true");
+    let ((world, _client), retry, job) = (with_chatgpt_plan(builder).await, Gate::new(), Gate::new());
+    title_all(&world, "Garden");
+    let create = |subject| tool("TaskCreate", json!({"subject": subject, "description": subject}));
+    world.anthropic.script([
+        create("Dig the bed").and(create("Plant the figs")),
+        tool("TaskUpdate", json!({"taskId": "1", "status": "completed"})).and(bash("seq -f 'seed %g.' 2500")),
+        http_error(500, "it broke"),
+        hold(&retry).and(say("The bed is dug.")),
+        mcp_tool("tieline", "run", json!({"agent": "codex", "prompt": "Count the figs", "background": true})),
+        say("Codex is counting."),
+        say("So there are nine."),
+    ]);
+    let wanted = json!({"network": {"enabled": true}, "file_system": {"write": [world.outside]}});
+    world.openai.script([
+        say("There are **nine** figs.").held(&job),
+        tool("request_permissions", json!({"reason": "To store the harvest", "permissions": wanted})),
+        bash(format!("touch {}/harvest", world.outside.display())),
+        say("Stored."),
+    ]);
+    let browser = world.browse(&world.ui(".").await, "status", &[]);
+
+    browser.reached("cue: answer the retry").await;
+    retry.release();
+    browser.reached("cue: end the job").await;
+    job.release();
+
+    browser.finished().await;
+    assert!(world.outside.join("harvest").exists());
 }
 
 #[tokio::test]
@@ -139,7 +178,15 @@ async fn history_is_diffed_rewound_forked_exported_and_handed_off() {
     ]);
     Ran::of(world.claude(["-p", "a native prompt"]).stdin(std::process::Stdio::null())).await.success();
 
-    world.browse(&world.ui(".").await, "history", &[]).finished().await;
+    world.openai.script([say("From the other process.")]);
+    let held = world.codex_client().await.start_thread(CODEX_MODEL).await;
+    held.run_turn("a held prompt").await;
+    let browser = world.browse(&world.ui(".").await, "history", &[&held.id]);
+
+    browser.reached("cue: close the other Codex").await;
+    quit(&held).await;
+
+    browser.finished().await;
 }
 
 #[tokio::test]

@@ -63,8 +63,7 @@ async fn a_workspace_file_names_the_roots_and_the_browser_is_given_a_url_that_wo
     let world =
         World::builder().stub("xdg-open", "echo opened $1 >&2").stub("open", "echo opened $1 >&2").build().await;
     world.write("api/file", "");
-    let folders =
-        r#"[{"path": "api", "name": "Server"}, {"path": "gone"}, {"uri": "ssh://far"}, {"path": "/"}, {"path": "."},]"#;
+    let folders = r#"[{"path": "api", "name": "Server"}, {"path": "gone"}, {"uri": "ssh://far"}, {"path": "/"}, {"path": "."}, {"path": "../outside"},]"#;
     world.write("Shop.code-workspace", format!("\u{feff}{{\r\n// Ours\r\n\"folders\": {folders},\r\n}}"));
 
     let ui = Background::spawn(&mut world.tieline(["ui", "Shop.code-workspace", "--port", "0"]));
@@ -77,11 +76,13 @@ async fn a_workspace_file_names_the_roots_and_the_browser_is_given_a_url_that_wo
     let response = fetch(address, "GET /workspace", &[&format!("Authorization: Bearer {token}")]).await;
     let project = world.project.canonicalize().unwrap();
     let name = project.file_name().unwrap().to_str();
-    let roots = json!([{"name": "Server", "path": project.join("api")}, {"name": name, "path": project}]);
+    let outside = json!({"name": "outside", "path": world.outside});
+    let roots = json!([{"name": "Server", "path": project.join("api")}, {"name": name, "path": project}, outside]);
     let workspace: Value = serde_json::from_str(response.lines().last().unwrap()).unwrap();
     assert_eq!(workspace, json!({"name": "Shop", "roots": roots}));
     ui.line_with("gone is not a folder").await;
     ui.line_with("/ holds all of your files").await;
+    ui.line_with("/outside is outside the workspace file's folder").await;
 
     let port = address.split_once(':').unwrap().1;
     assert!(world.run(["ui", "--port", port]).await.failure().contains("hint: --port 0 takes any free port"));
