@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod fetch;
+mod soak;
 mod typescript;
 mod web;
 
@@ -31,6 +32,14 @@ enum Task {
     Bench {
         /// The rows to measure [default: all]
         rows: Vec<bench::Family>,
+    },
+    /// Run many threads and clients while processes are killed, and check the invariants
+    Soak {
+        /// Use the `tieline` that was last built
+        #[arg(long)]
+        no_build: bool,
+        #[command(flatten)]
+        args: soak::Args,
     },
     /// The part of `bench` that runs optimized
     #[command(hide = true)]
@@ -69,6 +78,14 @@ fn main() -> Result<()> {
             cmd!(sh, "cargo build --release --package tieline").run()?;
             let rows = std::env::args().skip(2);
             Ok(cmd!(sh, "cargo run --release --package xtask -- measure {rows...}").run()?)
+        }
+        Task::Soak { no_build, args } => {
+            if !no_build {
+                fetch::agents(&sh)?;
+                fetch::system_packages(&sh, false)?;
+                cmd!(sh, "cargo build --package tieline").run()?;
+            }
+            block_on(soak::run(args))
         }
         Task::Measure { rows } => block_on(bench::run(&rows)),
         Task::ReplayClaude { args } => bench::replay_claude(&args),

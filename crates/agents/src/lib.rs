@@ -11,7 +11,7 @@ mod responses;
 mod session;
 
 pub use agent::{Agent, Capabilities, Context, Limits};
-pub use child::{Child, LineReader, LineWriter, Pipes, keep};
+pub use child::{Child, LineReader, LineWriter, Pipes, keep, succeed_keepers};
 pub use claude::Claude;
 pub use codex::{Broadcast, Codex};
 pub use responses::Responses;

@@ -38,6 +38,7 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
             return Err(error.into());
         }
     };
+    tieline_agents::succeed_keepers(home.path());
     let (agents, broadcasts) = Agents::new();
     let hub = Arc::new(Hub {
         home,

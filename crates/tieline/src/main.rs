@@ -53,7 +53,7 @@ enum Command {
 fn main() -> ExitCode {
     // One keeper runs per agent, so it builds no parser and no runtime.
     if std::env::args_os().nth(1).is_some_and(|first| first == "keeper") {
-        return tieline_agents::keep(std::env::args_os().skip(2).skip_while(|arg| arg == "--").collect());
+        return tieline_agents::keep(std::env::args_os().skip(2).collect());
     }
     // A hook runs before each of the user's commands, so it does without them too.
     if let [first, name] = &Vec::from_iter(std::env::args_os().skip(1))[..]

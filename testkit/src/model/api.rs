@@ -131,6 +131,11 @@ impl ScriptedApi {
         self.script.borrow().requests.clone()
     }
 
+    /// Frees the requests so far, which a long run has no room for.
+    pub fn forget_requests(&self) {
+        self.script.send_modify(|script| script.requests.clear());
+    }
+
     pub fn last_request(&self) -> Request {
         self.script.borrow().requests.last().cloned().expect("the model has not been asked yet")
     }

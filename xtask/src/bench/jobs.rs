@@ -3,13 +3,13 @@
 use std::process::Stdio;
 
 use futures_util::future::join_all;
-use testkit::{Gate, Ran, World, hold, say};
+use testkit::{CODEX_MODEL, Gate, Ran, World, hold, json, say};
 use tokio::process::Command;
 
 use super::{
     memory::megabytes,
     sampling::{interleaved, timed},
-    table::{Row, Target},
+    table::{Pair, Row, Target},
 };
 
 const AT_ONCE: usize = 20;
@@ -26,10 +26,12 @@ pub async fn measure() -> Vec<Row> {
     let [one] = interleaved(15, async || [ours.time(1).await], async || [peer.time(1).await]).await;
     let [many] = interleaved(5, async || [ours.time(AT_ONCE).await], async || [peer.time(AT_ONCE).await]).await;
     let [memory] = interleaved(3, async || [ours.megabytes().await], async || [peer.megabytes().await]).await;
+    let bare = Pair { ours: memory.ours, peer: peer.megabytes_of_one_codex().await };
     vec![
         Row::new("One short job, hub running", "codex exec", one, "ms", Target::AtMost(0.5)),
         Row::new("20 Codex jobs at once, time", "codex exec", many, "ms", Target::AtMost(0.5)),
         Row::new("20 Codex jobs at once, memory", "codex exec", memory, "MB", Target::AtMost(0.25)),
+        Row::new("The same, beside Codex's share of it", "20 threads in codex app-server", bare, "MB", Target::None),
     ]
 }
 
@@ -56,6 +58,20 @@ impl Side {
 
     /// The memory of every process, Codex's too, while each job waits for its model.
     async fn megabytes(&self) -> f64 {
+        self.megabytes_during(self.run(AT_ONCE)).await
+    }
+
+    /// The least that any program could need which runs the same work in Codex.
+    async fn megabytes_of_one_codex(&self) -> f64 {
+        let client = self.world.codex_client().await;
+        let one = async |_| {
+            let thread = client.start_thread_with(CODEX_MODEL, json!({"sandbox": "read-only"})).await;
+            thread.run_turn("Greet me.").await;
+        };
+        self.megabytes_during(async { drop(join_all((0..AT_ONCE).map(one)).await) }).await
+    }
+
+    async fn megabytes_during(&self, work: impl Future<Output = ()>) -> f64 {
         let (gate, asked) = (Gate::new(), self.world.openai.requests().len());
         self.world.openai.script(vec![hold(&gate).and(say(ANSWER)); AT_ONCE]);
         let measured = async {
@@ -64,6 +80,6 @@ impl Side {
             gate.release();
             megabytes
         };
-        tokio::join!(measured, self.run(AT_ONCE)).0
+        tokio::join!(measured, work).0
     }
 }

@@ -16,6 +16,8 @@ pub enum Target {
     /// With an allowance on top, in the row's unit.
     Within(f64, f64),
     AtLeast(f64),
+    /// The row is there for scale.
+    None,
 }
 
 pub struct Row {
@@ -37,6 +39,7 @@ impl Row {
             Target::AtMost(factor) => ours <= factor * peer,
             Target::Within(factor, allowance) => ours <= factor * peer + allowance,
             Target::AtLeast(factor) => ours >= factor * peer,
+            Target::None => true,
         }
     }
 
@@ -47,10 +50,16 @@ impl Row {
             Target::AtMost(factor) => format!("≤ {factor}×"),
             Target::Within(factor, allowance) => format!("≤ {factor}× + {allowance} {unit}"),
             Target::AtLeast(factor) => format!("≥ {factor}×"),
+            Target::None => "none".to_owned(),
         };
         let (peer, ratio) =
             (format!("{peer}: {}", shown(figures.peer)), format!("{:.2}×", figures.ours / figures.peer));
-        [work.clone(), shown(figures.ours), peer, ratio, target, if self.is_met() { "yes" } else { "NO" }.to_owned()]
+        let met = match self.target {
+            Target::None => "",
+            _ if self.is_met() => "yes",
+            _ => "NO",
+        };
+        [work.clone(), shown(figures.ours), peer, ratio, target, met.to_owned()]
     }
 }
 

@@ -19,12 +19,12 @@ use rustix::{
 };
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::{DEFAULT_GRACE, os};
+use super::{DEFAULT_GRACE, os, succession};
 
 /// The wait status of a program that could not be run, as a shell reports it.
 const NOT_RUN: i32 = 127 << 8;
 
-/// The body of `tieline keeper -- PROGRAM ARGS…`, given the program and its arguments.
+/// The body of `tieline keeper HOME PROGRAM ARGS…`, given those arguments.
 pub fn keep(args: Vec<OsString>) -> ExitCode {
     let report = |status: i32| File::from(io::stdin().as_fd().try_clone_to_owned()?).write_all(&status.to_be_bytes());
     match run(&args) {
@@ -41,8 +41,10 @@ pub fn keep(args: Vec<OsString>) -> ExitCode {
 }
 
 fn run(args: &[OsString]) -> io::Result<i32> {
-    let (program, args) = args.split_first().ok_or_else(|| io::Error::other("no program was named"))?;
+    let [home, program, args @ ..] = args else { return Err(io::Error::other("no program was named")) };
     let [stdin, stdout, stderr] = receive_streams()?;
+    // The agent can run without the lock, as when the disk is full.
+    let _generation = succession::join(home.as_ref());
     let mut command = Command::new(program);
     command.args(args).stdin(stdin).stdout(stdout).stderr(stderr.try_clone()?);
     os::bind_to_this_process(&mut command)?;

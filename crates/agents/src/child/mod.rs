@@ -6,6 +6,7 @@
 mod keeper;
 mod lines;
 mod os;
+mod succession;
 
 use std::{
     collections::BTreeMap,
@@ -27,6 +28,7 @@ use rustix::{
     net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags},
     process::{Pid, Signal},
 };
+pub use succession::succeed_keepers;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::UnixStream,
@@ -81,7 +83,8 @@ impl Child {
         };
 
         let keeper = tokio::process::Command::new(&context.executable)
-            .args(["keeper", "--"])
+            .arg("keeper")
+            .arg(context.home.path())
             .arg(program)
             .args(args)
             .env_clear()

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use futures_util::{FutureExt, future::BoxFuture};
 use tieline_agents::Context;
 use tieline_config::Config;
-use tieline_protocol::{Approval, Fields, JobStatus, Json, Thread, now_ms};
-use tokio::{sync::mpsc, time::Instant};
+use tieline_protocol::{Approval, Fields, JobStatus, Json, now_ms};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -29,8 +29,6 @@ pub const TICK: Duration = Duration::from_millis(250);
 pub const SAVE_EVERY: Duration = Duration::from_secs(30);
 /// The first turn waits this long for a record of the files, which is taken while the agent starts.
 const BASELINE_PATIENCE: Duration = Duration::from_secs(5);
-
-const WRITER_PATIENCE: Duration = Duration::from_secs(10);
 
 const UNATTENDED: &str = "This is an unattended job, and nobody can answer a question. Where something is unclear, make a \
     sensible choice and say so. What your sandbox stops stays stopped, so report it and do not look for a way around. \
@@ -124,38 +122,19 @@ impl Run {
         ));
         self.show().await;
         self.watch.tick(now_ms(), true);
-        let resumed = self.resume();
+        let resumed = self.call("thread/resume", self.job.opening().with("excludeTurns", true));
         let called_off = self.called_off();
         let opened = async {
             if self.job.plan.round.first_turn.is_none() {
                 self.record_start().await?;
             }
-            self.outwait_other_writer(resumed.await?).await?;
+            resumed.await?;
             self.job.save(&self.hub).await
         };
         tokio::select! {
             opened = opened => opened.map_err(|error| Stop::Failed(error.message)),
             stop = called_off => Err(stop),
         }
-    }
-
-    fn resume(&self) -> impl Future<Output = Result<Json>> + use<> {
-        self.call("thread/resume", self.job.opening().with("excludeTurns", true))
-    }
-
-    /// The agent of a hub that was killed takes a moment to end, and holds its session until then.
-    async fn outwait_other_writer(&mut self, mut resumed: Json) -> Result<()> {
-        let is_held = |resumed: &Json| {
-            Fields::split(resumed)
-                .get::<Thread>("thread")
-                .is_some_and(|thread| thread.can_accept_direct_input == Some(false))
-        };
-        let began = Instant::now();
-        while is_held(&resumed) && began.elapsed() < WRITER_PATIENCE {
-            tokio::time::sleep(TICK).await;
-            resumed = self.resume().await?;
-        }
-        Ok(())
     }
 
     async fn record_start(&mut self) -> Result<()> {

@@ -192,7 +192,8 @@ impl LiveThread {
         let delivered = async {
             let is_due = !self.inbox.waiting.is_empty() && !self.conversation.record.state.inbox_paused;
             if self.link.is_none() && (is_due || self.inbox.is_cut_off) {
-                self.outwait_other_writer().await?;
+                self.rejoin_agent().await?;
+                self.open_native_link().await;
             }
             self.settle_sent().await?;
             match self.is_idle() && !self.inbox.waiting.is_empty() && !self.conversation.record.state.inbox_paused {

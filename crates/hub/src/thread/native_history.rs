@@ -49,21 +49,6 @@ impl LiveThread {
         Ok(())
     }
 
-    /// The agent of a hub that was killed takes a moment to end, and holds its session until then.
-    pub(super) async fn outwait_other_writer(&mut self) -> Result<()> {
-        const PAUSE: std::time::Duration = std::time::Duration::from_millis(250);
-        self.fill_from_agent().await?;
-        for _ in 0..40 {
-            self.locked = None;
-            self.open_native_link().await;
-            if self.locked.is_none() {
-                break;
-            }
-            tokio::time::sleep(PAUSE).await;
-        }
-        Ok(())
-    }
-
     /// A failure is only a notice, because the history can be read, and taken to another agent, without this one.
     pub(super) async fn open_native_link(&mut self) {
         if self.link.is_none() && self.agent().is_ok_and(|agent| agent.capabilities().native) {

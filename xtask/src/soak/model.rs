@@ -1,0 +1,59 @@
+//! The model of every agent. A prompt names its own number, and the kind of reply that it gets.
+
+use std::path::PathBuf;
+
+use testkit::{Gate, Reply, Request, bash, computed, deltas, hold, http_error, say};
+
+use super::ledger::Ledger;
+
+pub const KINDS: [&str; 8] = ["short", "short", "long", "slow", "command", "escape", "cut", "refusal"];
+
+pub fn prompt(number: usize, kind: &str) -> String {
+    format!("ask-{number}-{kind}.")
+}
+
+/// The number and kind of each prompt in a text, with all that follows it.
+pub fn prompts_in(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
+    text.match_indices("ask-").filter_map(|(at, start)| {
+        let (number, rest) = text[at + start.len()..].split_once('-')?;
+        let (kind, rest) = rest.split_once('.')?;
+        KINDS.contains(&kind).then_some((number.parse().ok()?, kind, rest))
+    })
+}
+
+/// The number of the prompt that a command, or the file that it makes, is for.
+pub fn command_number(text: &str) -> Option<usize> {
+    text.split_once("made-")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+pub fn replies(ledger: Ledger, outside: PathBuf) -> Reply {
+    computed(move |request: &Request| {
+        let conversation = request.conversation();
+        let prompts = Vec::from_iter(prompts_in(&conversation));
+        for (index, (number, ..)) in prompts.iter().enumerate() {
+            let is_repeat = prompts[..index].iter().any(|(earlier, ..)| earlier == number);
+            ledger.require(!is_repeat, || format!("{} was given prompt {number} twice", request.model()));
+            ledger.lock().seen_by_model.insert(*number);
+        }
+        ledger.count("requests to models");
+        let Some(&(number, kind, since)) = prompts.last() else { return say("Nothing to do.") };
+        let may_run = !request.tool_names().is_empty() && command_number(since).is_none();
+        match kind {
+            "command" if may_run => bash(format!("touch made-{number}")),
+            "escape" if may_run => bash(format!("touch {}/made-{number}", outside.display())),
+            "long" => deltas(500),
+            "slow" => {
+                let gate = Gate::new();
+                let reply = hold(&gate).and(say("At last."));
+                tokio::spawn(async move {
+                    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+                    gate.release();
+                });
+                reply
+            }
+            "cut" => deltas(5).cut(),
+            "refusal" => http_error(500, "the model is out"),
+            _ => say("Done."),
+        }
+    })
+}
