@@ -1,6 +1,7 @@
 // What the scripts share. A Rust test or task starts each one, in its project, with the page's URL.
 
 import assert from "node:assert/strict";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
@@ -26,16 +27,21 @@ export async function newContext(options = {}) {
     "request",
     (request) => new URL(request.url()).origin !== new URL(url).origin && faults.push(`loaded ${request.url()}`),
   );
-  if (process.env.PAGE) await context.route(/\/(assets\/.*|\?.*)?$/, serveFromFolder);
+  if (process.env.PAGE) await context.route("**/assets/*", serveFromFolder);
   return context;
 }
 
 /** With PAGE set to Vite's output, a change to the page is tried with no Rust build. */
-async function serveFromFolder(route) {
+function serveFromFolder(route) {
   const { pathname } = new URL(route.request().url());
-  if (pathname !== "/") return route.fulfill({ path: join(process.env.PAGE, pathname) });
-  const { "content-encoding": _, "content-length": __, ...headers } = (await route.fetch()).headers();
-  return route.fulfill({ headers, path: join(process.env.PAGE, "index.html") });
+  const path = join(process.env.PAGE, pathname);
+  if (existsSync(path)) return route.fulfill({ path });
+  // The document is still the binary's, since one from here could not open a socket. It names the older entry files.
+  const [, type] = /\/index-[^/]+\.(js|css)$/.exec(pathname) ?? [];
+  if (!type) return route.fallback();
+  const [entry] = readFileSync(join(process.env.PAGE, "index.html"), "utf8").match(`/assets/index-[^"]+\\.${type}`);
+  if (type === "css") return route.fulfill({ path: join(process.env.PAGE, entry) });
+  return route.fulfill({ contentType: "text/javascript", body: `import "${entry}";` });
 }
 
 /** A tab, and short names for what the scripts do in it. */

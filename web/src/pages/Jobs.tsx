@@ -56,7 +56,7 @@ export function Jobs() {
           jobs.length > 0 && (
             <section key={name} aria-label={name}>
               <h2>{name}</h2>
-              <ul className="card list jobs">
+              <ul className="card list wraps">
                 {jobs.map((job) => (
                   <JobRow key={job.threadId} job={job} />
                 ))}

@@ -124,7 +124,7 @@ export function Peers() {
           rows.length > 0 && (
             <section key={name} aria-label={name}>
               <h2>{name}</h2>
-              <ul className="card list">{rows}</ul>
+              <ul className="card list wraps">{rows}</ul>
             </section>
           ),
       )}
