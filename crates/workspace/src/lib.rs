@@ -6,13 +6,14 @@
 //!   stays until its owner, a thread, is given to [`release_snapshots`].
 //! - A [`Recorder`] makes a turn's [`Checkpoint`] from such snapshots, and a [`Rewind`] takes its changes back.
 //! - [`Worktree`] is a job's own branch and checkout: `create`, `diff`, `is_empty`, `apply` and `remove`.
-//! - [`review_diff`] gives what a reviewer reads.
+//! - [`review_diff`] gives what a reviewer reads, and [`confined`] holds a command to a sandbox.
 //! - [`Pty`] runs a program on a pseudo-terminal.
 //!
 //! Everything else here blocks, so call it off the runtime. Git runs with no hooks and no file monitor, and with filters only
 //! in a trusted folder, so a project cannot choose a program. Only a worktree adds anything to the user's repository.
 
 mod checkpoint;
+mod confine;
 mod diff;
 mod error;
 mod files;
@@ -24,6 +25,7 @@ mod snapshots;
 mod worktree;
 
 pub use checkpoint::{Activity, Checkpoint, Recorder, Rewind, Tool};
+pub use confine::confined;
 pub use diff::{Change, ChangedFile, Diff};
 pub use error::{Error, Result};
 pub use files::{FileIndex, FileMatch, MatchType, files_below};
