@@ -48,6 +48,7 @@ pub use model::{
     FORWARDER, Gate, Reply, Request, ScriptedApi, apply_patch, bash, computed, deltas, edit, forward, hold, http_error,
     mcp_tool, namespaced_tool, read, runner_call, runner_output, say, stream, think, tool, write,
 };
+pub use schema::sample_requests;
 pub use serde_json::{Value, json};
 pub use sshd::{SSHD, Sshd};
 pub use terminal::{Key, Terminal};

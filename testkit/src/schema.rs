@@ -52,6 +52,28 @@ pub(crate) fn check_error(error: &Value) -> Result<(), String> {
     check(&json!({"$ref": "#/definitions/JSONRPCErrorError"}), error)
 }
 
+/// Every request that a client can make, with the least parameters that the schema asks for. Each text is empty.
+pub fn sample_requests() -> Vec<(String, Value)> {
+    let requests = variants("ClientRequest").iter();
+    requests.map(|request| (method_of(request).to_owned(), sample(&request["properties"]["params"]))).collect()
+}
+
+fn sample(schema: &Value) -> Value {
+    let referred = schema["$ref"].as_str().and_then(|reference| SCHEMA.pointer(&reference[1..]));
+    let inner = referred.or(["allOf", "oneOf", "anyOf"].iter().find_map(|choice| schema[choice].get(0)));
+    let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    match (schema["enum"].get(0), inner, schema["type"].as_str().or(schema["type"][0].as_str())) {
+        (Some(first), ..) => first.clone(),
+        (_, Some(inner), None) => sample(inner),
+        (.., Some("object")) => required.map(|name| (name, sample(&schema["properties"][name]))).collect(),
+        (.., Some("array")) => json!([]),
+        (.., Some("string")) => json!(""),
+        (.., Some("integer" | "number")) => json!(1),
+        (.., Some("boolean")) => json!(false),
+        _ => Value::Null,
+    }
+}
+
 fn variants(family: &str) -> &'static [Value] {
     SCHEMA["definitions"][family]["oneOf"].as_array().expect("the schema lists this family's messages")
 }

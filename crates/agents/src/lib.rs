@@ -16,5 +16,6 @@ pub use claude::Claude;
 pub use codex::{Broadcast, Codex};
 pub use responses::Responses;
 pub use session::{
-    AskId, CallId, Command, Description, Event, Mark, McpServer, Open, Port, Prompt, Ready, Session, StartTurn, Task,
+    AskId, CallId, Command, Description, Event, Extras, Mark, McpServer, Open, Port, Prompt, Ready, Session, StartTurn,
+    Task,
 };

@@ -69,6 +69,20 @@ pub struct Open {
     pub tools: Option<McpServer>,
     /// A job's. Without it, the session has all the MCP servers and web tools in the user's settings.
     pub toolset: Option<Toolset>,
+    pub extras: Extras,
+}
+
+/// What Codex clients' settings ask of an agent that does not read them itself.
+#[derive(Clone, Default, PartialEq)]
+pub struct Extras {
+    /// Each as in Codex's `config.toml`. They may hold secrets.
+    pub mcp_servers: BTreeMap<String, serde_json::Value>,
+    /// How the tools in `dynamicTools` are offered.
+    pub client_tools: tieline_config::AppTools,
+    pub forbids_web_search: bool,
+    pub forbids_memory: bool,
+    /// What the model should know of the client.
+    pub instructions: Option<String>,
 }
 
 impl Open {
@@ -93,6 +107,12 @@ pub struct McpServer {
     pub command: PathBuf,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// The tools that it lists and this thread must not have.
+    #[serde(skip)]
+    pub withheld: &'static [&'static str],
+    /// The tools that need approval as any other server's do.
+    #[serde(skip)]
+    pub guarded: &'static [&'static str],
 }
 
 impl McpServer {

@@ -23,6 +23,12 @@ pub struct Edit {
     pub merge_strategy: MergeStrategy,
 }
 
+impl Edit {
+    pub fn keys(&self) -> Vec<String> {
+        keys(&self.key_path)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum MergeStrategy {
@@ -62,6 +68,13 @@ impl ClientSettings {
 
     pub fn load(home: &Home, environment: &Environment) -> Result<Self, Error> {
         file::read(&Self::path(home, environment)).map(Self)
+    }
+
+    /// The value at a dotted key, if it is there and is a `T`.
+    pub fn get<T: serde::de::DeserializeOwned>(&self, key_path: &str) -> Option<T> {
+        let keys = keys(key_path);
+        let (first, rest) = keys.split_first()?;
+        T::deserialize(rest.iter().try_fold(self.0.get(first)?, |value, key| value.get(key))?).ok()
     }
 
     /// Lays a value over a dotted key.
@@ -113,7 +126,13 @@ impl ClientSettings {
                 write(document, &keys(&edit.key_path), &edit.value, edit.merge_strategy)?;
             }
             let saved = toml_edit::de::from_document(document.clone()).map_err(|cause| cause.to_string())?;
-            Self(saved).thread_defaults().map(drop)
+            let saved = Self(saved);
+            let mut servers = saved.get::<Map<String, Value>>("mcp_servers").into_iter().flatten();
+            let is_reachable = |server: &Value| ["command", "url"].iter().any(|key| server[key].is_string());
+            match servers.find(|(_, server)| !is_reachable(server)) {
+                Some((name, _)) => Err(format!("the MCP server `{name}` has no command and no URL; give it one")),
+                None => saved.thread_defaults().map(drop),
+            }
         })
     }
 }
@@ -148,6 +167,9 @@ fn write(
         }
         Value::Null => Item::None,
         value => {
+            // TOML has no null, which clients send for a field that is not set.
+            let mut value = value.clone();
+            value.as_object_mut().into_iter().for_each(|table| table.retain(|_, value| !value.is_null()));
             Item::Value(value.serialize(toml_edit::ser::ValueSerializer::new()).map_err(|cause| cause.to_string())?)
         }
     };

@@ -33,8 +33,10 @@ const INCIDENTAL: &[&str] = &[
     "CLAUDECODE",
     "CLAUDE_PID",
     "CLAUDE_CODE_ENTRYPOINT",
+    "CODEX_REMOTE_PAYLOAD",
     "CODEX_THREAD_ID",
     "CODEX_SESSION_ID",
+    crate::LINK_DEPTH,
     "TIELINE_LOG",
 ];
 const INCIDENTAL_PREFIXES: &[&str] = &[
@@ -151,7 +153,7 @@ impl Environment {
             Program::Codex => ("codex", "TIELINE_CODEX", "@openai/codex"),
         };
         // tieline can be linked under the name `codex`, and must not start itself.
-        let is_tieline = |path: &Path| path.canonicalize().is_ok_and(|real| real.ends_with("tieline"));
+        let is_tieline = crate::leads_to_tieline;
         let chosen = self.get(variable);
         self.executables(chosen.unwrap_or(name)).find(|path| !is_tieline(path)).ok_or_else(|| match chosen {
             Some(path) => format!("{variable} names `{path}`, which is not a `{name}` executable; correct or unset it"),

@@ -2,6 +2,7 @@
 //!
 //! [`Home`] has the paths, [`Config`] is `config.toml`, and [`Environment`] is one client's variables.
 
+mod app;
 mod client_settings;
 mod environment;
 mod file;
@@ -13,6 +14,7 @@ mod settings;
 pub mod templates;
 mod trust;
 
+pub use app::{App, AppTools, LINK_DEPTH, LINK_HEADER, leads_to_tieline};
 pub use client_settings::{ClientSettings, Edit};
 pub use environment::{Environment, Program};
 pub use file::Error;

@@ -11,7 +11,7 @@ use tieline_protocol::{
 };
 use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
-use crate::{Result, authority::Authority, outbox::Outbox};
+use crate::{Result, app, authority::Authority, outbox::Outbox};
 
 pub struct Client {
     pub id: ClientId,
@@ -63,7 +63,7 @@ impl Client {
     }
 
     pub fn is_codex_app(&self) -> bool {
-        ["codex_desktop", "Codex Desktop"].contains(&&*self.introduction.client_info.name)
+        app::is_app(&self.introduction.client_info.name)
     }
 
     pub fn is_codex_tui(&self) -> bool {
@@ -99,7 +99,9 @@ impl Request {
     }
 
     pub fn reply(mut self, result: &Result<Json>) {
-        self.client.outbox.push(&encode_response(self.id.take().as_ref(), result));
+        let for_app =
+            result.as_ref().ok().filter(|_| self.client.is_codex_app()).and_then(|answer| app::with_marks(answer));
+        self.client.outbox.push(&encode_response(self.id.take().as_ref(), for_app.map(Ok).as_ref().unwrap_or(result)));
     }
 }
 

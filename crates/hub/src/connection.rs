@@ -19,7 +19,7 @@ use tokio::{
 use tokio_util::{codec::FramedRead, sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Result,
+    Result, app,
     authority::Authority,
     client::{Client, ClientId, Request},
     hub::{Hub, blocking},
@@ -142,6 +142,9 @@ impl Connection {
             }
         };
         self.respond(Some(&id), &result);
+        if let (InitializeParams::NAME, Ok(_), Some(client)) = (method, result, &self.client) {
+            app::welcome(&self.hub, client);
+        }
     }
 
     async fn greet(&mut self, params: &RawValue) -> Result<Json> {
@@ -153,7 +156,7 @@ impl Connection {
         Ok(to_json(&self.hub.status()))
     }
 
-    fn initialize(&mut self, introduction: InitializeParams) -> Result<Json> {
+    fn initialize(&mut self, mut introduction: InitializeParams) -> Result<Json> {
         let hello = self.hello.clone().ok_or_else(|| Error::invalid("send tieline/hello first"))?;
         // A mistake in the settings shows at once, and not at the first turn.
         Config::load(&self.hub.home)?;
@@ -173,6 +176,7 @@ impl Connection {
             Authority::Confined => Context::empty(&context.home, &context.executable),
             Authority::User | Authority::Unconfined(_) => context,
         };
+        app::introduce(&self.hub, &context, &mut introduction);
         let (name, version) = (&introduction.client_info.name, &introduction.client_info.version);
         let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
         let response = InitializeResponse {
@@ -215,6 +219,7 @@ impl Connection {
             self.hub.clients.remove(client.id);
             self.hub.threads.send_to_all(|| thread::Message::ClientLeft);
             self.hub.passthrough.release(&self.hub, &client);
+            self.hub.host.forget(client.id);
             self.hub.file_searches.forget(client.id);
         }
     }

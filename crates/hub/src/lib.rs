@@ -3,14 +3,17 @@
 //! [`serve`] accepts connections. `methods` answers requests, or passes them to the task in `thread` that owns the
 //! thread which they name. That task is a thin shell around `thread::conversation`, a state machine with no I/O.
 
+mod app;
 mod authority;
 mod catalog;
 mod checkpoints;
 mod client;
 mod connection;
 mod history;
+mod host;
 mod hub;
 mod jobs;
+mod leader;
 mod local;
 mod methods;
 mod outbox;

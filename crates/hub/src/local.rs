@@ -46,6 +46,15 @@ pub struct Heard {
 
 impl LocalClient {
     pub fn new(hub: &Arc<Hub>, context: Arc<Context>) -> Self {
+        Self::with(hub, context, false)
+    }
+
+    /// One whose turns go on after it is dropped.
+    pub fn keeping_turns(hub: &Arc<Hub>, context: Arc<Context>) -> Self {
+        Self::with(hub, context, true)
+    }
+
+    fn with(hub: &Arc<Hub>, context: Arc<Context>, keep_turns: bool) -> Self {
         let client_info = ClientInfo { name: "tieline".to_owned(), version: tieline_protocol::VERSION.to_owned() };
         let client = Arc::new(Client {
             id: ClientId(hub.next_number()),
@@ -57,7 +66,7 @@ impl LocalClient {
             introduction: InitializeParams {
                 client_info,
                 capabilities: None,
-                tieline: ClientOptions { titles: Some(false), ..ClientOptions::default() },
+                tieline: ClientOptions { titles: Some(false), keep_turns },
             },
             outbox: Arc::default(),
             left: Default::default(),

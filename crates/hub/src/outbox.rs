@@ -12,7 +12,9 @@ const MAX_BACKLOG_BYTES: usize = 32 << 20;
 pub struct Outbox {
     backlog: Mutex<Backlog>,
     filled: Notify,
+    emptied: Notify,
     pub overflowed: CancellationToken,
+    pub closed: CancellationToken,
 }
 
 #[derive(Default)]
@@ -51,6 +53,7 @@ impl Outbox {
         if backlog.bytes.len() > MAX_BACKLOG_BYTES {
             *backlog = Backlog { closed: true, ..Backlog::default() };
             self.overflowed.cancel();
+            self.closed.cancel();
         } else if !backlog.closed {
             write(&mut backlog);
         }
@@ -86,6 +89,15 @@ impl Outbox {
     /// Takes no more. What is there can still be taken.
     pub fn close(&self) {
         self.add(|backlog| backlog.closed = true);
+        self.closed.cancel();
+    }
+
+    /// Waits while much is unwritten, for a source that can be held back.
+    pub async fn has_room(&self) {
+        let emptied = self.emptied.notified();
+        if self.lock().bytes.len() > MAX_BACKLOG_BYTES / 32 {
+            self.closed.run_until_cancelled(emptied).await;
+        }
     }
 
     /// Waits for whole lines. There are none once it is closed and empty.
@@ -95,6 +107,7 @@ impl Outbox {
                 let mut backlog = self.lock();
                 if !backlog.bytes.is_empty() {
                     backlog.last_delta = None;
+                    self.emptied.notify_waiters();
                     return Some(std::mem::take(&mut backlog.bytes));
                 }
                 if backlog.closed {

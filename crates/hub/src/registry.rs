@@ -49,6 +49,8 @@ pub struct Threads {
     pub tasks: TaskTracker,
     /// Woken when a thread's task ends.
     pub unloaded: Notify,
+    /// Wakes all that wait on it when any thread's status changes.
+    pub changed: Notify,
 }
 
 struct Entry {
@@ -100,6 +102,9 @@ impl Threads {
     pub fn report(&self, id: &ThreadId, activity: Activity) {
         let mut entries = lock(&self.entries);
         let Some(entry) = entries.get_mut(id) else { return };
+        if entry.activity.status != activity.status {
+            self.changed.notify_waiters();
+        }
         let has_idle_process = activity.has_idle_process;
         if std::mem::replace(&mut entry.activity, activity).has_idle_process == has_idle_process {
             return;

@@ -16,9 +16,9 @@ use crate::{
 };
 
 /// A page ends once it is this large.
-const PAGE_BYTES: usize = 4 << 20;
+pub(crate) const PAGE_BYTES: usize = 4 << 20;
 /// The most that one answer holds when it cannot be split, which is below what gets a client disconnected.
-const WHOLE_BYTES: usize = 24 << 20;
+pub(crate) const WHOLE_BYTES: usize = 24 << 20;
 
 #[derive(Clone, Debug)]
 pub struct StoredItem {
@@ -28,6 +28,12 @@ pub struct StoredItem {
     pub item: Item,
     pub started_ms: Option<i64>,
     pub completed_ms: Option<i64>,
+}
+
+impl From<StoredItem> for ItemEntry {
+    fn from(StoredItem { turn, item, started_ms, completed_ms, .. }: StoredItem) -> Self {
+        Self { turn_id: turn, item, started_at_ms: started_ms, completed_at_ms: completed_ms }
+    }
 }
 
 pub(crate) fn page_size(limit: Option<u32>) -> usize {
@@ -209,13 +215,7 @@ impl Reader<'_> {
             next_cursor.is_none()
         })?;
         let backwards_cursor = stored.first().map(cursor_at);
-        let entry = |stored: StoredItem| ItemEntry {
-            turn_id: stored.turn,
-            item: stored.item,
-            started_at_ms: stored.started_ms,
-            completed_at_ms: stored.completed_ms,
-        };
-        Ok(Page { data: stored.into_iter().map(entry).collect(), next_cursor, backwards_cursor })
+        Ok(Page { data: stored.into_iter().map(ItemEntry::from).collect(), next_cursor, backwards_cursor })
     }
 
     /// The cursors from which `turns` and `items` page back through the history as it is now.

@@ -3,6 +3,7 @@
 //! [`Store::write`] takes a list of [`Write`]s to the one writer thread, which commits in groups.
 //! [`Store::read`] lends a [`Reader`] on another thread. Reads come in pages that are bounded in bytes.
 
+mod attachments;
 mod checkpoints;
 mod chunks;
 mod columns;
@@ -10,6 +11,7 @@ mod error;
 mod history;
 mod inbox;
 mod jobs;
+mod led;
 mod list;
 mod messages;
 mod open;
@@ -19,11 +21,14 @@ mod search;
 mod sources;
 mod statistics;
 mod store;
+mod timeline;
 mod write;
 
+pub use attachments::{Attachment, AttachmentOwner};
 pub use error::Error;
 pub use history::StoredItem;
 pub use inbox::{Fate, InboxEntry, Stage};
+pub use led::Led;
 pub use messages::{Arrival, MessageRow};
 pub use reader::{Reader, Spending, StoredMark};
 pub use record::{Record, State};

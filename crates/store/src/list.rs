@@ -87,6 +87,13 @@ impl Filter {
 }
 
 impl Reader<'_> {
+    /// When each project's newest thread last had a message, in Unix seconds.
+    pub fn project_recency(self) -> Result<Vec<(String, i64)>> {
+        let sql = "SELECT project, max(recency_ms) / 1000 FROM threads
+            WHERE listed AND NOT archived AND project NOT NULL GROUP BY project";
+        self.all(sql, [], |row| row.try_into())
+    }
+
     /// Every page as one, for a filter that picks few threads.
     pub fn list_whole(self, mut params: ThreadListParams) -> Result<ThreadListResponse> {
         params.limit = Some(u32::MAX);

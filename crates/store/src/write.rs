@@ -39,6 +39,10 @@ pub enum Write {
         completed_ms: Option<i64>,
     },
     Chunk(Delta),
+    Attach(crate::Attachment),
+    /// Removes the attachment that has this id.
+    Detach(String),
+    Led(crate::Led),
     /// `plan` is all that the hub needs beside the result.
     Job {
         result: Box<JobResult>,
@@ -137,6 +141,14 @@ impl Write {
             }
             Self::Job { result, plan } => crate::jobs::put(connection, result, plan),
             Self::Chunk(delta) => chunks::append(connection, key()?, delta),
+            Self::Attach(attachment) => crate::attachments::put(connection, key()?, attachment),
+            Self::Detach(id) => {
+                run(connection, "DELETE FROM attachments WHERE thread = ? AND id = ?", params![key()?, id])
+            }
+            Self::Led(led) => {
+                let values = params![key()?, led.leader.as_str(), led.read.as_ref().map(TurnId::as_str)];
+                run(connection, "INSERT OR REPLACE INTO led VALUES (?, ?, ?)", values)
+            }
             Self::Mark(agent, mark) => {
                 let values = params![key()?, agent.as_str(), mark.position, mark.session.as_str(), mark.anchor];
                 run(connection, "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?, ?)", values)?;

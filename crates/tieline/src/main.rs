@@ -5,6 +5,7 @@ mod cli;
 mod doctor;
 mod executable;
 mod hooks;
+mod link;
 mod mcp;
 mod output;
 mod overrides;
@@ -13,7 +14,7 @@ mod tui;
 mod ui;
 mod worker;
 
-use std::{io, process::ExitCode};
+use std::{io, ops::ControlFlow, process::ExitCode};
 
 use clap::{Parser, Subcommand, ValueEnum};
 
@@ -62,7 +63,15 @@ fn main() -> ExitCode {
     {
         return hooks::run(hook);
     }
-    let Cli { overrides, command } = Cli::parse();
+    let Cli { overrides, command } = match link::arguments().map(|args| link::follow(&args)) {
+        None => Cli::parse(),
+        Some(Ok(ControlFlow::Continue(args))) => Cli::parse_from(args),
+        Some(Ok(ControlFlow::Break(ending))) => return ending,
+        Some(Err(error)) => {
+            output::report(&error);
+            return ExitCode::from(127);
+        }
+    };
     let overrides = overrides.into_pairs();
     let done = |()| ExitCode::SUCCESS;
     let outcome = match command {

@@ -31,6 +31,6 @@ pub use error::{Error, Result};
 pub use files::{FileIndex, FileMatch, MatchType, files_below};
 pub use git::{git_info, root_of, without_credentials};
 pub use pty::{Pty, PtyInput, PtyOutput, PtyProcess, Signal};
-pub use review::review_diff;
+pub use review::{diff_to_remote, review_diff};
 pub use snapshots::{Snapshot, Snapshots, release_snapshots, snapshot_owners};
 pub use worktree::Worktree;

@@ -22,11 +22,7 @@ pub fn review_diff(
         return Ok(None);
     }
     let repository = Repository::open(environment, cwd, trusted)?;
-    // `git diff` refreshes the index, so it gets a copy.
-    let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
-    repository.copy_index(scratch.path())?;
-    let git = repository.git.clone().variable("GIT_INDEX_FILE", scratch.path().join("index"));
-    let git = git.setting("diff.autoRefreshIndex", "true");
+    let (git, _scratch) = with_spare_index(&repository)?;
     let head = || repository.commit("HEAD").map_or_else(|| empty(&git, "tree"), Ok);
     let named = |name: &str, hint: &str| {
         let unknown = || Error::Refused(format!("this repository has no branch or commit `{name}`; {hint}"));
@@ -49,13 +45,40 @@ pub fn review_diff(
             vec![parent(&repository, &commit)?, commit]
         }
     };
+    diff(&git, &range).map(Some)
+}
+
+/// The newest commit of HEAD's that a remote has, and all that the working tree has changed since.
+pub fn diff_to_remote(environment: &Environment, cwd: &Path, trusted: bool) -> Result<(String, Diff)> {
+    let repository = Repository::open(environment, cwd, trusted)?;
+    let (git, _scratch) = with_spare_index(&repository)?;
+    let unpushed = git.line(&["rev-list", "--boundary", "HEAD", "--not", "--remotes", "--"])?;
+    let base = match unpushed.is_empty() {
+        true => repository.commit("HEAD"),
+        false => unpushed.lines().find_map(|line| line.strip_prefix('-')).map(str::to_owned),
+    };
+    let base =
+        base.ok_or_else(|| Error::Refused("no remote has any commit of this branch; push it first".to_owned()))?;
+    list_untracked_files(&git)?;
+    Ok((base.clone(), diff(&git, &[base])?))
+}
+
+/// `git diff` refreshes the index, so it gets a copy.
+fn with_spare_index(repository: &Repository) -> Result<(Git, tempfile::TempDir)> {
+    let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+    repository.copy_index(scratch.path())?;
+    let git = repository.git.clone().variable("GIT_INDEX_FILE", scratch.path().join("index"));
+    Ok((git.setting("diff.autoRefreshIndex", "true"), scratch))
+}
+
+fn diff(git: &Git, range: &[String]) -> Result<Diff> {
     // To see whether a submodule is dirty, git would run in it, under that repository's settings.
     let mut args = vec!["diff", "--ignore-submodules=dirty", "--submodule=short"];
     args.extend(range.iter().map(String::as_str));
     let listed = git.run(&[&args[..], &["--raw", "-z", "--no-renames", "--"]].concat())?;
     let mut diff = Diff { files: differences(&listed).iter().map(Difference::summary).collect(), ..Diff::default() };
     diff.extend(&git.head(&[&args, PLAIN_PATCH, &["--find-renames", "--"]].concat(), Diff::MAX_BYTES)?);
-    Ok(Some(diff))
+    Ok(diff)
 }
 
 fn empty(git: &Git, kind: &str) -> Result<String> {

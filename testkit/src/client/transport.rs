@@ -7,7 +7,7 @@ use futures_util::{
     stream::{self, BoxStream, SplitSink},
 };
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     net::{TcpStream, UnixStream},
     process::{Child, ChildStdin, Command},
 };
@@ -42,6 +42,19 @@ impl Transport {
         let mut child = spawned.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.as_std()));
         let (stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
         Self { incoming: lines(stdout), outgoing: Outgoing::Stdin(stdin), child: Some(child) }
+    }
+
+    pub async fn proxied(command: &mut Command, mark: &str) -> Self {
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut child = spawned.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.as_std()));
+        let (stdin, mut stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        let mut noise = Vec::new();
+        while !noise.ends_with(mark.as_bytes()) {
+            noise.push(stdout.read_u8().await.expect("the proxy prints its mark"));
+        }
+        let socket = Box::new(tokio::io::join(stdout, stdin));
+        let upgraded = Self::upgrade(socket, Uri::from_static("ws://codex-app-server/rpc"), &[]).await;
+        Self { child: Some(child), ..upgraded.unwrap_or_else(|status| panic!("WebSocket was refused with {status}")) }
     }
 
     pub async fn unix(socket: UnixStream) -> Self {

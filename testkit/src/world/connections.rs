@@ -8,7 +8,7 @@ use super::World;
 use crate::{
     Client,
     client::{Inbox, Transport},
-    eventually,
+    eventually, within_deadline,
 };
 
 const STDERR_LOG: &str = "stderr.log";
@@ -26,8 +26,16 @@ impl World {
 
     /// Starts a server on stdio. The client is not [initialized](Client::initialized) yet.
     pub fn connect(&self, server: &mut Command) -> Client {
-        let stderr = fs::File::options().create(true).append(true).open(self.root.join(STDERR_LOG)).unwrap();
-        self.client_on(Transport::stdio(server.stderr(stderr)))
+        self.client_on(Transport::stdio(server.stderr(self.stderr_log())))
+    }
+
+    /// Opens WebSocket on a command's stdio, once it has printed `mark`. The client is not initialized yet.
+    pub async fn connect_proxy(&self, proxy: &mut Command, mark: &str) -> Client {
+        self.client_on(within_deadline("the proxy", Transport::proxied(proxy.stderr(self.stderr_log()), mark)).await)
+    }
+
+    fn stderr_log(&self) -> fs::File {
+        fs::File::options().create(true).append(true).open(self.root.join(STDERR_LOG)).unwrap()
     }
 
     /// Waits for a Unix socket to listen, and opens WebSocket on it. The client is not initialized yet.

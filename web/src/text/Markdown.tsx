@@ -6,6 +6,7 @@ import { type Node, type Parsed, parse } from "./parse";
 
 const Formula = lazy(() => import("./Formula"));
 const Diagram = lazy(() => import("./Diagram"));
+const Visualization = lazy(() => import("./Visualization"));
 
 const TASK = /^\[([ xX])\] /;
 
@@ -62,6 +63,12 @@ function drawNode(node: Node, isOpen: boolean): ReactNode {
       return (
         <Suspense fallback={token.content}>
           <Formula source={token.content} isBlock={token.type === "math_block"} />
+        </Suspense>
+      );
+    case "visualization":
+      return (
+        <Suspense>
+          <Visualization path={token.content} />
         </Suspense>
       );
     case "link_open":

@@ -1,6 +1,7 @@
 // Markdown to a tree. HTML in it is text, and no markup is ever made from it.
 
 import markdownIt, { type StateBlock, type StateInline, type Token } from "markdown-it";
+import { visualizationLine } from "./visualizations";
 
 export interface Node {
   token: Token;
@@ -56,6 +57,7 @@ parser.linkify.set({ fuzzyLink: false });
 parser.validateLink = () => true;
 parser.inline.ruler.before("escape", "math", inlineMath);
 parser.block.ruler.before("fence", "math", blockMath, { alt: ["paragraph"] });
+parser.block.ruler.before("fence", "visualization", visualizationLine, { alt: ["paragraph"] });
 
 function tree(tokens: Token[]): Node[] {
   const stack: Node[][] = [[]];

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tieline_protocol::Settings;
 
-use super::{instructions::Project, sandbox::Confinement};
+use super::{client_servers::ClientServers, client_tools::ClientTools, instructions::Project, sandbox::Confinement};
 use crate::{McpServer, Open};
 
 const STREAM_JSON: &str = "-p --input-format stream-json --output-format stream-json --verbose \
@@ -23,13 +23,20 @@ pub struct Launch {
     /// Defaults, which the user's own variables override.
     pub variables: Vec<(&'static str, &'static str)>,
     pub initialize: Value,
+    pub client_tools: ClientTools,
 }
 
 impl Launch {
     fn new(cwd: &Path, trusted: bool) -> Self {
         // Without the eager flush, a thread that is forked as its turn ends would not find that turn in the file.
         let variables = vec![("CLAUDE_CODE_STARTUP_FAILURE_RESULTS", "1"), ("CLAUDE_CODE_EAGER_FLUSH", "1")];
-        let mut launch = Self { cwd: cwd.to_owned(), args: Vec::new(), variables, initialize: json!({}) };
+        let mut launch = Self {
+            cwd: cwd.to_owned(),
+            args: Vec::new(),
+            variables,
+            initialize: json!({}),
+            client_tools: ClientTools::default(),
+        };
         launch.add(STREAM_JSON.split_whitespace());
         // `-p` skips the trust dialog, and would run a project's hooks and MCP servers at once.
         if !trusted {
@@ -91,6 +98,7 @@ impl Launch {
         launch.add(shows_thinking(&open.settings).then_some("--thinking-display=summarized"));
         if let Some(tools) = &open.tools {
             launch.add([format!("--mcp-config={}", json!({"mcpServers": {McpServer::NAME: tools}}))]);
+            launch.forbid(tools.withheld.iter().map(|tool| format!("mcp__{}__{tool}", McpServer::NAME)));
         }
         launch.initialize = json!({
             "hooks": {
@@ -100,11 +108,16 @@ impl Launch {
             "forwardSubagentText": true,
             "askWhenAutoModeCannotCheck": true,
         });
+        launch.client_tools = ClientTools::of(open);
+        launch.initialize["sdkMcpServers"] = json!(launch.client_tools.servers());
+        launch.forbid(open.extras.forbids_web_search.then(|| "WebSearch".to_owned()));
+        launch.variables.extend(open.extras.forbids_memory.then_some(("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")));
         let clients = ["baseInstructions", "developerInstructions"].map(|name| open.params.get::<String>(name));
         let mut instructions: Vec<_> = clients.into_iter().flatten().filter(|text| !text.is_empty()).collect();
         if !instructions.is_empty() {
             instructions.push(FOREIGN_TOOLS_NOTE.to_owned());
         }
+        instructions.extend(open.extras.instructions.clone());
         instructions.extend(project.instructions());
         if !instructions.is_empty() {
             launch.initialize["appendSystemPrompt"] = instructions.join("\n\n").into();
@@ -112,6 +125,19 @@ impl Launch {
             launch.initialize["systemPromptSnapshot"] = false.into();
         }
         launch
+    }
+
+    /// They may hold secrets, so they go on standard input and not among the arguments.
+    pub fn add_servers(&mut self, servers: &ClientServers) {
+        if !servers.entries.is_empty() {
+            self.add(["--await-initialize"]);
+            self.initialize["mcpServers"] = json!(servers.entries);
+            self.forbid(servers.disabled_tools.iter().cloned());
+        }
+    }
+
+    fn forbid(&mut self, tools: impl IntoIterator<Item = String>) {
+        self.add(tools.into_iter().map(|tool| format!("--disallowedTools={tool}")));
     }
 
     pub fn add(&mut self, args: impl IntoIterator<Item = impl Into<String>>) {

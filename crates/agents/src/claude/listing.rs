@@ -14,6 +14,7 @@ use tieline_protocol::{AccountKind, Error, TurnError};
 
 use super::{
     blocking,
+    client_servers::ClientServers,
     installation::Installation,
     launch::Launch,
     limits::PlanUsage,
@@ -99,8 +100,10 @@ impl Listing<'_> {
         has_changed
     }
 
-    pub async fn mcp_servers(&self, cwd: &Path, trusted: bool) -> Result<Value, Error> {
-        let (mut process, _) = self.probe(Launch::probe(cwd, trusted)).await?;
+    pub async fn mcp_servers(&self, cwd: &Path, trusted: bool, shared: &ClientServers) -> Result<McpStatus, Error> {
+        let mut launch = Launch::probe(cwd, trusted);
+        launch.add_servers(shared);
+        let (mut process, _) = self.probe(launch).await?;
         let mut status = McpStatus::default();
         for _ in 0..MCP_POLLS {
             status = process.call(json!({"subtype": "mcp_status"})).await.map_err(refusal)?;
@@ -109,7 +112,7 @@ impl Listing<'_> {
             }
             tokio::time::sleep(MCP_POLL).await;
         }
-        Ok(status.into_response())
+        Ok(status)
     }
 
     pub async fn is_signed_out(&self) -> Result<bool, Error> {
@@ -139,7 +142,8 @@ impl Listing<'_> {
 
 impl McpStatus {
     /// The answer to `mcpServerStatus/list`. Claude Code does not tell a tool's schema.
-    pub fn into_response(self) -> Value {
+    pub fn into_response(mut self, only: Option<String>) -> Value {
+        self.mcp_servers.retain(|server| only.as_ref().is_none_or(|name| *name == server.name));
         let servers = self.mcp_servers.into_iter().map(|server| {
             let (runtime, auth) = match server.status.as_str() {
                 "connected" => ("connected", "unsupported"),
@@ -150,12 +154,12 @@ impl McpStatus {
             };
             let tools = server.tools.into_iter().map(|tool| {
                 let entry =
-                    json!({"name": tool.name, "description": tool.description, "inputSchema": {"type": "object"}});
+                    json!({"name": tool.name, "description": tool.description, "inputSchema": {"type": "object"}, "_meta": tool.meta});
                 (tool.name, entry)
             });
             json!({
                 "name": server.name, "runtimeStatus": runtime, "authStatus": auth, "toolsError": server.error,
-                "tools": Value::Object(tools.collect()), "resources": [], "resourceTemplates": [],
+                "serverInfo": server.server_info, "tools": Value::Object(tools.collect()), "resources": [], "resourceTemplates": [],
             })
         });
         json!({"data": servers.collect::<Vec<_>>(), "nextCursor": null})

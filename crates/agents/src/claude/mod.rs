@@ -2,6 +2,8 @@
 //!
 //! A [`session`] runs one process, and carries lines between it and the pure [`translator`].
 
+mod client_servers;
+mod client_tools;
 mod failure;
 mod inspection;
 mod installation;
@@ -29,7 +31,7 @@ use serde_json::{Value, json};
 use tieline_config::{Config, Profile, Program, is_trusted};
 use tieline_protocol::{AgentId, Error, Fields, Json, Model, Settings, to_json};
 
-use self::{installation::Installation, listing::Listing};
+use self::{client_servers::ClientServers, installation::Installation, listing::Listing};
 use crate::{Agent, Capabilities, Context, Limits, Open, Session};
 
 #[derive(Clone)]
@@ -163,7 +165,10 @@ impl Agent for Claude {
                 "skills/list" => self.list_skills(context, &params).await,
                 "mcpServerStatus/list" => {
                     let (claude, cwd) = (&self.installation(context).await.map_err(Error::invalid)?, &context.cwd);
-                    Ok(to_json(&Listing { context, claude }.mcp_servers(cwd, trusts(context, cwd).await?).await?))
+                    let shared = ClientServers::of(&params.get("mcpServers").unwrap_or_default(), &claude.environment);
+                    let status =
+                        Listing { context, claude }.mcp_servers(cwd, trusts(context, cwd).await?, &shared).await?;
+                    Ok(to_json(&status.into_response(params.get("serverName"))))
                 }
                 _ => Err(Error::unsupported(method)),
             }

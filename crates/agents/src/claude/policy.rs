@@ -33,6 +33,10 @@ pub enum Action<'a> {
     Move,
     /// One of tieline's own tools, or of a server that was named for a job.
     Ours,
+    /// A tool that the client runs, or one of ours that acts for the user. Plan mode has neither.
+    Delegated {
+        asks_first: bool,
+    },
     Mcp,
     /// Puts a question or a plan to the user.
     Address,
@@ -99,6 +103,8 @@ impl Rules<'_> {
         let is_within = match action {
             Action::Ours => return Verdict::Allow,
             Action::Address => false,
+            Action::Delegated { .. } if self.is_planning() => return beyond("It is Plan mode."),
+            Action::Delegated { asks_first: false } => return Verdict::Allow,
             Action::Write(_) | Action::Move if self.plan_forbids(action) => return beyond("It is Plan mode."),
             _ if sandbox.is_off => true,
             Action::Command { unsandboxed: true, .. } => return beyond("It would run outside the sandbox."),
@@ -117,7 +123,7 @@ impl Rules<'_> {
             Action::Move => return beyond("It would move Claude to another folder."),
             Action::Command { .. } | Action::Read => true,
             Action::Network => sandbox.has_network,
-            Action::Mcp | Action::Other => false,
+            Action::Delegated { .. } | Action::Mcp | Action::Other => false,
         };
         let is_trusted = self.settings.policy.approval != Approval::Untrusted;
         if is_within && is_trusted && !self.plan_forbids(action) { Verdict::Allow } else { Verdict::Defer }
@@ -133,7 +139,9 @@ impl Rules<'_> {
         let may_ask = match self.settings.policy.approval {
             Approval::Untrusted | Approval::OnRequest => true,
             Approval::Granular { rules, .. } if by_rule => rules,
-            Approval::Granular { mcp_elicitations, .. } if matches!(action, Action::Mcp) => mcp_elicitations,
+            Approval::Granular { mcp_elicitations, .. } if matches!(action, Action::Mcp | Action::Delegated { .. }) => {
+                mcp_elicitations
+            }
             Approval::Granular { sandbox_approval, .. } => sandbox_approval,
             Approval::Never => is_off && is_for_a_person(request),
         };
@@ -185,7 +193,7 @@ impl Rules<'_> {
             && match action {
                 Action::Command { only_reads, unsandboxed, .. } => !only_reads && (unsandboxed || !cannot_write),
                 Action::Write(path) => !path.is_some_and(|path| self.confinement.is_plan_file(path)),
-                Action::Move => true,
+                Action::Move | Action::Delegated { .. } => true,
                 Action::Read | Action::Network | Action::Ours | Action::Mcp | Action::Address | Action::Other => false,
             }
     }

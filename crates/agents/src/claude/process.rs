@@ -10,10 +10,11 @@ use tieline_transcripts::claude_tools::read;
 use tokio::{process::ChildStdout, time::timeout};
 
 use super::{
+    client_tools::ClientTools,
     failure,
     installation::Installation,
     launch::Launch,
-    wire::{self, Greeting, Line, Message},
+    wire::{self, Greeting, Line, Message, Request},
 };
 use crate::{Child, Context, LineReader, LineWriter};
 
@@ -29,6 +30,8 @@ pub struct Process {
     /// Lines that came while [`Process::call`] waited for its answer.
     unread: Vec<Bytes>,
     calls: u64,
+    /// Claude Code may want these listed before it answers.
+    client_tools: ClientTools,
 }
 
 impl Process {
@@ -68,7 +71,7 @@ impl Process {
         // Its diagnostics can hold credentials, so they are neither shown nor logged.
         tokio::spawn(async move { tokio::io::copy(&mut pipes.stderr, &mut tokio::io::sink()).await });
         let (reader, writer) = (LineReader::new(pipes.stdout), LineWriter::new(pipes.stdin));
-        Ok(Self { child, reader, writer, unread: Vec::new(), calls: 0 })
+        Ok(Self { child, reader, writer, unread: Vec::new(), calls: 0, client_tools: launch.client_tools.clone() })
     }
 
     /// Makes a control request and waits for its answer. It is for when no turn can be running.
@@ -90,6 +93,12 @@ impl Process {
                     Message::ControlResponse { response } if response.request_id == id => answer = Some(response),
                     Message::Result(wire::Outcome { startup_failure_reason: Some(reason), .. }) => {
                         return Err(failure::of_startup(&reason));
+                    }
+                    Message::ControlRequest { request_id, request: Request::McpMessage { server_name, message } } => {
+                        match self.client_tools.describe(&server_name, &message) {
+                            Some(reply) => self.send(wire::response(&request_id, Ok(reply))),
+                            None => self.unread.push(line),
+                        }
                     }
                     _ => self.unread.push(line),
                 }

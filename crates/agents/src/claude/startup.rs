@@ -8,6 +8,7 @@ use tieline_protocol::TurnError;
 
 use super::{
     Claude, blocking,
+    client_servers::ClientServers,
     installation::Installation,
     instructions::Project,
     launch::Launch,
@@ -40,7 +41,8 @@ struct Plan {
     launch: Launch,
     start: Start,
     confinement: Confinement,
-    left_out: Option<String>,
+    /// Notices of what Claude does not get.
+    left_out: Vec<String>,
     wakefulness: Wakefulness,
 }
 
@@ -88,8 +90,8 @@ pub async fn start(claude: &Claude, open: &Open) -> Result<Started, TurnError> {
         account: greeting.account.kind(),
         ..Ready::default()
     };
-    let notices = [left_out, confinement.fault.clone(), greeting.account.billing_notice()];
-    let notices = notices.into_iter().flatten().filter(|_| !open.bare).map(Event::Notice);
+    let notices = left_out.into_iter().chain(confinement.fault.clone()).chain(greeting.account.billing_notice());
+    let notices = notices.filter(|_| !open.bare).map(Event::Notice);
     let translator = Translator::new(Setup {
         thread: open.thread.clone().unwrap_or_default(),
         settings: open.settings.clone(),
@@ -97,6 +99,8 @@ pub async fn start(claude: &Claude, open: &Open) -> Result<Started, TurnError> {
         trusted: open.trusted,
         allowed: open.allowed.clone(),
         free_servers: open.named_servers(),
+        guarded_tools: open.tools.as_ref().map_or(&[][..], |tools| tools.guarded),
+        client_tools: launch.client_tools,
         has_fixed_model: claude.profile.is_some(),
         window,
         spent: start.spent,
@@ -121,7 +125,14 @@ fn plan(claude: &Claude, open: &Open, installation: &Installation) -> Result<Pla
     let project = Project::at(&cwd, open.trusted);
     let mut launch = Launch::session(open, &cwd, claude.model(&open.settings), &confinement, &project);
     launch.add(start.args());
+    let servers = ClientServers::of(&open.extras.mcp_servers, environment);
+    launch.add_servers(&servers);
+    let mut left_out = Vec::from_iter(project.left_out(&environment.claude_home()).into_iter().chain(servers.notices));
+    if let names @ [_, ..] = &launch.client_tools.left_out[..] {
+        left_out
+            .push(format!("Claude cannot take these of the client's tools, for their names: {}.", names.join(", ")));
+    }
     let wakefulness =
         Wakefulness::new(&open.context, Config::load(&open.context.home).is_ok_and(|config| config.keep_awake));
-    Ok(Plan { launch, start, confinement, wakefulness, left_out: project.left_out(&environment.claude_home()) })
+    Ok(Plan { launch, start, confinement, wakefulness, left_out })
 }

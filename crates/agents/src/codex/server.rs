@@ -35,8 +35,10 @@ impl Server {
         let args: Vec<_> = ["app-server"].into_iter().chain(overrides.flat_map(|pair| ["-c", pair])).collect();
         // Codex reads the project settings of its own folder, and may let commands write there. So it gets an empty one.
         let folder = context.home.cache().join("codex");
+        let mut variables = context.environment.variables().clone();
+        variables.entry(tieline_config::LINK_DEPTH.to_owned()).or_insert_with(|| "1".to_owned());
         let (child, pipes) = std::fs::create_dir_all(&folder)
-            .and_then(|()| Child::spawn(context, &program, &args, context.environment.variables(), &folder))
+            .and_then(|()| Child::spawn(context, &program, &args, &variables, &folder))
             .map_err(|cause| Error::failed(format_args!("cannot start {}: {cause}", program.display())))?;
 
         let writer = LineWriter::new(pipes.stdin);

@@ -138,6 +138,10 @@ pub fn build(
     } else if let Some(tools) = &open.tools {
         let mut server = json!(tools);
         server["default_tools_approval_mode"] = "approve".into();
+        tools.guarded.iter().for_each(|tool| server["tools"][tool]["approval_mode"] = "auto".into());
+        if !tools.withheld.is_empty() {
+            server["disabled_tools"] = json!(tools.withheld);
+        }
         // A call can wait for a job, and returns by itself well before this.
         server["tool_timeout_sec"] = 3600.into();
         server["enabled"] = true.into();

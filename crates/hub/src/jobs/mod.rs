@@ -33,6 +33,7 @@ pub use caller::{Caller, real};
 pub use finish::REPORT_PREFIX;
 use job::Job;
 pub use log::prune;
+pub use options::FROM_AGENT;
 pub use recovery::take_up_unfinished;
 pub use registry::Jobs;
 use registry::Order;

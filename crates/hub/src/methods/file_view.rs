@@ -1,10 +1,6 @@
 //! A file that a thread mentions, read for a viewer.
 
-use std::{
-    fs,
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::{fs, io::Read, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use tieline_agents::Context;
@@ -18,23 +14,29 @@ use crate::{Result, client::Client, hub::blocking};
 const MAX_BYTES: u64 = 8 << 20;
 
 pub async fn read(client: &Client, FileReadParams { path, image_only }: FileReadParams) -> Result<FileContent> {
-    let Context { cwd, environment, home, .. } = &*client.context;
-    let path = cwd.join(environment.expand_home(&path));
-    let secrets = [
-        home.tokens(),
-        environment.codex_home().join("auth.json"),
-        environment.claude_home().join(".credentials.json"),
-    ];
+    let context = client.context.clone();
+    let path = context.cwd.join(context.environment.expand_home(&path));
     let read = move || {
-        let content = path.canonicalize().and_then(|real| content(&real, image_only, &secrets));
+        let content = path.canonicalize().and_then(|real| content(&real, image_only, &context));
         content.map_err(|cause| Error::invalid(format_args!("{}: {cause}", path.display())))
     };
     blocking(read).await?
 }
 
-fn content(path: &Path, image_only: bool, secrets: &[PathBuf]) -> std::io::Result<FileContent> {
+/// Whether it is a file of logins or tokens, or a folder above one. It resolves links, so call it off the runtime.
+pub fn holds_secrets(Context { environment, home, .. }: &Context, path: &Path) -> bool {
+    let secrets = [
+        home.tokens(),
+        environment.codex_home().join("auth.json"),
+        environment.claude_home().join(".credentials.json"),
+    ];
+    let mut secrets = secrets.iter().filter_map(|secret| secret.canonicalize().ok());
+    path.canonicalize().is_ok_and(|path| secrets.any(|secret| secret.starts_with(&path)))
+}
+
+fn content(path: &Path, image_only: bool, context: &Context) -> std::io::Result<FileContent> {
     let refuse = |reason: &str| Err(std::io::Error::other(reason));
-    if secrets.iter().any(|secret| secret.canonicalize().is_ok_and(|secret| secret == path)) {
+    if holds_secrets(context, path) {
         return refuse("it holds a login or tokens, so it is not shown");
     }
     if image_only && image_type(path).is_none() {

@@ -22,7 +22,15 @@ use crate::{
 /// Serves a request that changes the group of many threads at once.
 pub async fn change(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
     let (client, params) = (&request.client, request.fields());
-    let answer = passthrough::call(hub, client, &request.method, params.clone()).await?;
+    let answer = match request.method.starts_with("project/") && !passthrough::has_codex(client) {
+        true => super::json(super::projects::serve(hub, request).await)?,
+        false => {
+            // Codex refuses a thread that it does not have. Each tells it of its own project below.
+            let mut own = params.clone();
+            own.remove("threads");
+            passthrough::call(hub, client, &request.method, own).await?
+        }
+    };
     let (threads, method, change) = match &*request.method {
         "threadSection/delete" => {
             (members(hub, request.parse()?).await?, "thread/section/move", field("sectionId", ()))

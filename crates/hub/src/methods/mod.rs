@@ -7,11 +7,13 @@ mod file_view;
 mod goal_tool;
 mod groups;
 mod list;
+mod lookups;
 mod models;
 mod native_index;
 mod preferences;
-mod settings;
-mod stand_ins;
+pub mod projects;
+pub mod settings;
+pub mod stand_ins;
 mod tools;
 mod usage;
 
@@ -19,15 +21,36 @@ use std::sync::Arc;
 
 pub use clean::{prune_daily, release_checkpoints};
 pub use file_search::FileSearches;
+pub use file_view::holds_secrets;
 pub use list::resolve;
 pub use native_index::NativeIndex;
 use serde::{Deserialize, Serialize};
-use tieline_protocol::{Json, ThreadId, to_json};
+use tieline_protocol::{Error, Fields, Json, ThreadId, to_json};
 
-use crate::{Result, client::Request, history, hub::Hub, jobs, passthrough, thread};
+use crate::{
+    Result, app,
+    client::Request,
+    history,
+    host::{self, Host},
+    hub::Hub,
+    jobs, passthrough, thread,
+};
 
 /// Requests about one thread reach it in the order of the calls. Any other is served beside the rest.
 pub fn dispatch(hub: &Arc<Hub>, request: Request) {
+    if !app::takes(&request) {
+        return route(hub, request);
+    }
+    let hub = hub.clone();
+    tokio::spawn(async move {
+        match app::serve(&hub, &request).await {
+            Some(result) => request.reply(&result),
+            None => route(&hub, request),
+        }
+    });
+}
+
+fn route(hub: &Arc<Hub>, request: Request) {
     match thread_of(&request) {
         Ok(Some(id)) => hub.threads.send(hub, &id, thread::Message::Request(request)),
         Ok(None) if request.method == "thread/start" => {
@@ -67,6 +90,12 @@ const KNOWN_THREAD_METHODS: &[&str] = &[
     "thread/read",
     "thread/turns/list",
     "thread/items/list",
+    "thread/items/read",
+    "thread/timeline/list",
+    "thread/metadata/list",
+    "thread/attachment/add",
+    "thread/attachment/list",
+    "thread/attachment/remove",
     "thread/searchOccurrences",
     "thread/revert",
     "thread/rollback",
@@ -93,6 +122,9 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
         "thread/loaded/list" => json(list::loaded(hub, request.parse()?)),
         "tieline/thread/find" => json(list::find(hub, client, request.parse()?).await),
         "threadSection/delete" | "project/delete" | "project/import" => groups::change(hub, request).await,
+        "thread/attachmentOwner/list" => json(lookups::attachment_owners(hub, request).await),
+        "getConversationSummary" => json(lookups::summary(hub, request).await),
+        "gitDiffToRemote" => json(host::diff_to_remote(hub, request).await),
         "thread/search" | "thread/search/stream" => json(history::search::listed(hub, client, request.parse()?).await),
         // A search is over too soon to be worth stopping, and the protocol lets it win that race.
         "thread/search/cancel" | "thread/search/stream/cancel" => json(Ok(tieline_protocol::methods::Empty {})),
@@ -126,11 +158,38 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
         "tieline/tool/wait" => json(jobs::tools::finish_wait(hub, client, request.parse()?).await),
         "tieline/tool/list" => json(Ok(tools::list(hub, &request.parse()?))),
         "tieline/tool/call" => json(tools::call(hub, client, request.parse()?).await),
-        method => match (!passthrough::has_codex(client)).then(|| stand_ins::answer(method)).flatten() {
-            Some(answer) => json(Ok(answer)),
-            None => passthrough::call(hub, client, method, request.fields()).await,
-        },
+        "project/list" if passthrough::has_codex(client) => json(projects::list_codexs(hub, request).await),
+        method if passthrough::has_codex(client) => passthrough::call(hub, client, method, request.fields()).await,
+        _ => serve_without_codex(hub, request).await,
     }
+}
+
+async fn serve_without_codex(hub: &Hub, request: &Request) -> Result<Json> {
+    let has_claude = || request.client.context.environment.program(tieline_config::Program::Claude).is_ok();
+    match &*request.method {
+        method if Host::has(method) => host::serve(hub, request).await,
+        method if method.starts_with("project/") => json(projects::serve(hub, request).await),
+        "mcpServerStatus/list" if has_claude() => settings::claude_servers(hub, request).await,
+        "memory/reset" => {
+            Err(Error::invalid("tieline never deletes Claude Code's memories; use /memory in Claude Code"))
+        }
+        method => json(stand_ins::answer(hub, request).ok_or_else(|| Error::unsupported(method))),
+    }
+}
+
+/// The page of a short list that `cursor` and `limit` in `params` ask for.
+pub fn page_of(all: Vec<impl Serialize>, params: &Fields) -> Result<Fields> {
+    #[derive(Deserialize)]
+    struct Params {
+        cursor: Option<String>,
+        limit: Option<usize>,
+    }
+    let Params { cursor, limit } = params.parse()?;
+    let start = cursor.map_or(Ok(0), |cursor| cursor.parse());
+    let start: usize = start.map_err(|_| Error::invalid("cursor: it is not one that this method gave"))?;
+    let end = limit.map_or(usize::MAX, |limit| limit.max(1).saturating_add(start)).min(all.len());
+    let page = thread::field("data", all.get(start..end).unwrap_or_default());
+    Ok(page.with("nextCursor", (end < all.len()).then(|| end.to_string())))
 }
 
 pub fn json(result: Result<impl Serialize>) -> Result<Json> {

@@ -22,11 +22,9 @@ pub async fn list(hub: &Hub, request: &Request) -> Result<Fields> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Params {
-        cursor: Option<String>,
-        limit: Option<usize>,
         include_hidden: Option<bool>,
     }
-    let (Params { cursor, limit, include_hidden }, client) = (request.parse()?, &request.client);
+    let (Params { include_hidden }, client) = (request.parse()?, &request.client);
     let catalog = Catalog::load(hub, &client.context)?;
     let agents = catalog.available();
     let mut models: Vec<Model> = Vec::new();
@@ -44,13 +42,7 @@ pub async fn list(hub: &Hub, request: &Request) -> Result<Fields> {
     let default = default.or_else(|| models.iter().position(|model| model.is_default)).unwrap_or(0);
     models.iter_mut().enumerate().for_each(|(index, model)| model.is_default = index == default);
     models.retain(|model| !model.hidden || include_hidden == Some(true));
-
-    let start = cursor
-        .map_or(Ok(0), |cursor| cursor.parse())
-        .map_err(|_| Error::invalid("cursor: it is not one that this method gave"))?;
-    let end = limit.map_or(usize::MAX, |limit| limit.max(1).saturating_add(start)).min(models.len());
-    Ok(field("data", models.get(start..end).unwrap_or_default())
-        .with("nextCursor", (end < models.len()).then(|| end.to_string())))
+    super::page_of(models, &request.fields())
 }
 
 pub async fn providers(hub: &Hub, request: &Request) -> Result<Fields> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use tieline_agents::Agent;
 use tieline_config::{ClientSettings, Config, Edit, is_trusted};
 use tieline_protocol::{Error, Fields, Json, to_json, whole_path};
 
@@ -12,7 +13,7 @@ use crate::{
     client::Request,
     hub::{Hub, blocking},
     passthrough::{self, has_codex},
-    thread::field,
+    thread::{field, shared_servers},
 };
 
 const MODEL: &str = "model";
@@ -25,7 +26,7 @@ pub async fn read(hub: &Hub, request: &Request) -> Result<Fields> {
     let ours = catalog.client_settings(client, &cwd)?;
     let answer = match has_codex(client) {
         true => Fields::split(&passthrough::call(hub, client, &request.method, request.fields()).await?),
-        false => field("config", &ours).with("origins", Fields::default()),
+        false => sources(hub, request)?.with("config", &ours),
     };
     let (chosen, mut config) =
         (ours.thread_defaults().map_err(Error::invalid)?, answer.get::<Fields>("config").unwrap_or_default());
@@ -49,14 +50,32 @@ pub async fn read(hub: &Hub, request: &Request) -> Result<Fields> {
     Ok(answer.with("config", config))
 }
 
-pub async fn write(hub: &Hub, request: &Request) -> Result<Json> {
+/// Clients save an MCP server to the file that these name.
+fn sources(hub: &Hub, request: &Request) -> Result<Fields> {
+    let environment = &request.client.context.environment;
+    let file = field("type", "user").with("file", ClientSettings::path(&hub.home, environment));
+    let (source, saved) = (field("name", file).with("version", ""), ClientSettings::load(&hub.home, environment)?);
+    let layers = (request.fields().get("includeLayers") == Some(true)).then(|| [source.clone().with("config", saved)]);
+    Ok(field("origins", field("mcp_servers", source)).with("layers", layers))
+}
+
+/// Serves `mcpServerStatus/list` with the servers that a new Claude thread would have.
+pub async fn claude_servers(hub: &Hub, request: &Request) -> Result<Json> {
+    let context = &request.client.context;
+    let shared = shared_servers(&Config::load(&hub.home)?, context, &Fields::default())?;
+    hub.agents.claude.call(context, &request.method, request.fields().with("mcpServers", shared)).await
+}
+
+pub fn edits(request: &Request) -> Result<Vec<Edit>> {
     #[derive(Deserialize)]
     struct Batch {
         edits: Vec<Edit>,
     }
-    let (client, mut params) = (&request.client, request.fields());
-    let mut edits =
-        if request.method == "config/batchWrite" { request.parse::<Batch>()?.edits } else { vec![request.parse()?] };
+    Ok(if request.method == "config/batchWrite" { request.parse::<Batch>()?.edits } else { vec![request.parse()?] })
+}
+
+pub async fn write(hub: &Hub, request: &Request) -> Result<Json> {
+    let (client, mut params, mut edits) = (&request.client, request.fields(), edits(request)?);
     let catalog = Catalog::load(hub, &client.context)?;
     let picked = edits.iter().rfind(|edit| edit.key_path == MODEL).map(|edit| edit.value.as_str().map(str::to_owned));
     let model = picked.clone().unwrap_or(catalog.config.model.clone());

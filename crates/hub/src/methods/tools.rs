@@ -17,7 +17,7 @@ use crate::{
     history::search,
     hub::Hub,
     jobs::{self, Caller},
-    relay,
+    leader, relay,
     thread::GOAL_TOOL,
 };
 
@@ -38,12 +38,16 @@ pub fn list(hub: &Hub, params: &ToolListParams) -> ToolListResponse {
     });
     let goal = params.caller.as_ref().map(|_| goal_tool::definition());
     let reaches_others = jobs::tools::are_offered(hub, params.caller.as_ref().filter(|id| !id.as_str().is_empty()));
+    // A thread that may not lead is opened with these withheld.
+    let leads =
+        params.caller.is_some() && tieline_config::Config::load(&hub.home).is_ok_and(|config| config.jobs.leaders);
     ToolListResponse {
         tools: jobs::tools::definitions(hub, params.caller.as_ref())
             .into_iter()
             .chain([read, search::tool_definition()])
             .chain(relay::tools::definitions().into_iter().filter(|_| reaches_others))
             .chain(goal)
+            .chain(leads.then(leader::definitions).into_iter().flatten())
             .collect(),
     }
 }
@@ -55,6 +59,7 @@ pub async fn call(hub: &Arc<Hub>, client: &Arc<Client>, params: ToolCallParams) 
         READ_TOOL => read(hub, client, caller.thread, arguments.parse()?).await,
         search::TOOL => search::tool(hub, client, caller.thread, arguments.parse()?).await,
         GOAL_TOOL => goal_tool::call(hub, client, caller.thread, arguments.parse()?).await,
+        name if leader::TOOLS.contains(&name) => leader::call(hub, &caller, client, name, &arguments).await,
         name if relay::tools::NAMES.contains(&name) && jobs::tools::are_offered(hub, caller.thread.as_ref()) => {
             relay::tools::call(hub, caller, client, name, &arguments).await
         }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tieline_protocol::{Error, RequestId, TurnError, encode_notification, encode_request};
+use tieline_protocol::{Error, RequestId, TurnError, encode_notification, encode_request, to_json};
 use tieline_store::Write;
 use tokio::time::Instant;
 
@@ -11,7 +11,7 @@ use super::{
     conversation::{Audience, Output},
     terminal_ui::requoted,
 };
-use crate::{Result, client::Client, history, outbox::DeltaLine};
+use crate::{Result, app, client::Client, history, outbox::DeltaLine};
 
 /// The longest that streamed text waits to be stored.
 const STORE_DELAY: Duration = Duration::from_millis(250);
@@ -65,7 +65,7 @@ impl LiveThread {
         }
     }
 
-    fn deliver(&self, output: Output) {
+    fn deliver(&mut self, output: Output) {
         match output {
             Output::Reply(request, result) => request.reply(&result),
             Output::Delta(delta) => {
@@ -77,9 +77,21 @@ impl LiveThread {
                 history::notice(&self.hub, &self.context, &self.conversation.record, &method, &params);
                 let line = encode_notification(&method, &params);
                 for client in self.members(audience) {
-                    match client.is_codex_tui().then(|| requoted(&method, &params)).flatten() {
+                    let own = match client.is_codex_app() {
+                        true => (method == "item/completed").then(|| app::with_marks(&to_json(&params))).flatten(),
+                        false => {
+                            client.is_codex_tui().then(|| requoted(&method, &params).as_ref().map(to_json)).flatten()
+                        }
+                    };
+                    match own {
                         Some(params) => client.notify(&method, &params),
                         None => client.notify_encoded(&method, &line),
+                    }
+                    if method == "thread/started"
+                        && app::follows_unasked(&client, &self.conversation.record.thread)
+                        && self.job().is_none()
+                    {
+                        self.follow(&client);
                     }
                 }
             }

@@ -111,9 +111,13 @@ impl LiveThread {
         self.queue.retain(|queued| !matches!(queued.command, Command::Steer { .. }));
         for Waiting { item, prompt, .. } in ended.unanswered {
             let shown = Fields::of(&item);
-            let params =
-                field("input", shown.get::<Json>("content")).with("clientUserMessageId", shown.get::<Json>("clientId"));
-            self.conversation.record.state.context.extend(prompt.context);
+            let params = match shown.get::<Json>("content") {
+                Some(input) => {
+                    self.conversation.record.state.context.extend(prompt.context);
+                    field("input", input).with("clientUserMessageId", shown.get::<Json>("clientId"))
+                }
+                None => field("input", [(); 0]).with("toolOutput", shown),
+            };
             if let Err(error) = self.start_turn(params.with("threadId", self.id())) {
                 self.conversation.notice(format!("“{}” was not sent: {error}", UserInput::describe(&prompt.input)));
             }

@@ -75,7 +75,8 @@ impl LiveThread {
             fork.conversation.effects.store(write);
             fork.commit().await?;
         }
-        later_writes.into_iter().for_each(|write| fork.conversation.effects.store(write));
+        let attachments = self.attachments_for_fork().await?;
+        later_writes.into_iter().chain(attachments).for_each(|write| fork.conversation.effects.store(write));
         fork.conversation.record.state.draft = false;
         fork.conversation.save();
         fork.commit().await?;

@@ -30,6 +30,7 @@ impl LiveThread {
 
     pub(super) async fn read(&mut self, request: &Request) -> Result<Answer> {
         let ThreadReadParams { include_turns, .. } = request.parse()?;
+        let include_turns = include_turns || crate::app::needs_turns(&request.client, &self.conversation.record.thread);
         if include_turns {
             self.fill_from_agent().await?;
         }

@@ -2,14 +2,14 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use tieline_agents::{Agent, CallId, Command, Mark, McpServer, Open, Ready, Session};
+use tieline_agents::{Agent, CallId, Command, Extras, Mark, McpServer, Open, Ready, Session};
 use tieline_config::is_trusted;
 use tieline_protocol::{Error, Fields, Settings, ThreadId, TurnError};
 use tieline_store::{StoredMark, Write};
 use tokio::time::timeout;
 
 use super::{LiveThread, next_events};
-use crate::{Result, catalog::Catalog, client::Request, hub::blocking};
+use crate::{Result, catalog::Catalog, client::Request, hub::blocking, leader};
 
 const CLOSING_LIMIT: Duration = Duration::from_secs(10);
 const OPENING_LIMIT: Duration = Duration::from_secs(60);
@@ -34,6 +34,8 @@ pub struct Link {
     settings: Settings,
     output_schema: Option<serde_json::Value>,
     has_tools: bool,
+    /// `None` for an agent that has no use for any.
+    extras: Option<Extras>,
 }
 
 /// A request that the agent has yet to answer.
@@ -67,6 +69,7 @@ impl Link {
             settings,
             output_schema: None,
             has_tools: false,
+            extras: None,
         }
     }
 
@@ -116,7 +119,11 @@ impl LiveThread {
         let (schema, settings) = (self.output_schema(), self.conversation.settings());
         let is_unfit = |link: &Link| {
             let adapts = link.agent.adapts(&link.settings, settings) && link.output_schema == schema;
-            link.is_stale || !(link.is_lent || link.is_native() || adapts)
+            // A change to these can wait for background work.
+            let has_other_extras = |had: &Extras| link.background == 0 && self.extras().is_ok_and(|now| now != *had);
+            link.is_stale
+                || link.extras.as_ref().is_some_and(has_other_extras)
+                || !(link.is_lent || link.is_native() || adapts)
         };
         if self.link.as_ref().is_some_and(is_unfit) {
             self.close_link();
@@ -191,13 +198,16 @@ impl LiveThread {
         let bare = self.is_side_thread();
         let job = self.job();
         let delegates = job.as_ref().map_or(config.jobs.in_chats, |job| job.delegates);
-        let has_tools = (delegates || has_gap || record.state.handed_off || record.state.goal.is_some())
+        let leads = leader::may_lead(&config, record);
+        let extras = agent.capabilities().process_per_session.then(|| self.extras()).transpose()?;
+        let has_tools = (delegates || leads || has_gap || record.state.handed_off || record.state.goal.is_some())
             && !bare
             && !agent.capabilities().stateless;
         let cwd = settings.cwd.clone();
         let open = Open {
             context: context.clone(),
-            tools: has_tools.then(|| self.tool_server(agent.capabilities().native)),
+            tools: has_tools.then(|| self.tool_server(agent.capabilities().native, config.jobs.leaders, leads)),
+            extras: extras.clone().unwrap_or_default(),
             toolset: job.map(|job| job.toolset),
             thread,
             settings: settings.clone(),
@@ -218,6 +228,7 @@ impl LiveThread {
             offered: open.marks.first().map(|mark| mark.position),
             output_schema: open.output_schema.clone(),
             has_tools: open.tools.is_some(),
+            extras,
             ..Link::new(agent.clone(), agent.open(open), settings)
         });
         Ok(())
@@ -225,12 +236,14 @@ impl LiveThread {
 
     /// A native agent names the thread in each call. Its threads then have the same entry, so it keeps the list of
     /// tools, and starts the server only when one is called.
-    fn tool_server(&self, is_native: bool) -> McpServer {
+    fn tool_server(&self, is_native: bool, has_leaders: bool, leads: bool) -> McpServer {
         let thread = (!is_native).then(|| self.id().to_string());
         McpServer {
             command: self.hub.executable.clone(),
             args: ["mcp", "--thread"].map(str::to_owned).into_iter().chain(thread).collect(),
             env: [("TIELINE_HOME".to_owned(), self.hub.home.path().to_string_lossy().into_owned())].into(),
+            withheld: if has_leaders && !leads { leader::TOOLS } else { &[] },
+            guarded: if has_leaders { leader::GUARDED } else { &[] },
         }
     }
 

@@ -1,12 +1,14 @@
 //! One task for each thread that is in use. It takes requests and agent events one at a time, feeds them to the
 //! [`Conversation`], and then carries out the effects.
 
+mod attachments;
 mod between_turns;
 mod checkpoints;
 mod conversation;
 mod delivery;
 mod ending;
 mod events;
+mod extras;
 mod failover;
 mod fork;
 mod goal;
@@ -25,13 +27,16 @@ mod settings;
 mod shell;
 mod terminal_ui;
 mod title;
+mod tool_output;
 mod turns;
 mod upkeep;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+pub use attachments::Identity;
 pub use conversation::field;
 use conversation::{Audience, Conversation, Output};
+pub use extras::shared_servers;
 pub use goal::GOAL_TOOL;
 pub use handoff::Retelling;
 pub use hold::{at_work, hold};

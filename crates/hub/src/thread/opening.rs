@@ -20,10 +20,11 @@ use super::{
 use crate::{Result, catalog::Catalog, client::Request, hub::Hub};
 
 /// The parameters that a thread keeps for its later sessions. `config` may hold secrets, so it is not stored.
-const LASTING_PARAMS: [&str; 7] = [
+const LASTING_PARAMS: &[&str] = &[
     "baseInstructions",
     "developerInstructions",
     "dynamicTools",
+    super::extras::MEMORY_MODE,
     "personality",
     "runtimeWorkspaceRoots",
     "serviceTier",
@@ -75,6 +76,7 @@ pub async fn load(hub: &Arc<Hub>, id: &ThreadId, first: Message) -> Option<LiveT
         (stored, Message::Request(request)) => {
             let result = match (stored, &*request.method) {
                 (Ok(_), "thread/unsubscribe") => Ok(to_json(&super::field("status", "notLoaded"))),
+                (Ok(_), _) if crate::app::retries_deletion(&request) => Ok(to_json(&Fields::default())),
                 (stored, _) => Err(stored.err().unwrap_or_else(|| not_found(id))),
             };
             request.reply(&result);
@@ -184,7 +186,7 @@ impl LiveThread {
 
     /// Returns whether the agent's session must be opened again for them to apply.
     pub(super) fn keep_params(&mut self, params: &Fields) -> bool {
-        let mut given = params.clone();
+        let mut given = super::extras::memory_mode_in(params).merged(params.clone());
         given.retain(|name, value| value.get() != "null" && (name == "config" || LASTING_PARAMS.contains(&name)));
         let earlier = to_json(&self.params);
         self.params = std::mem::take(&mut self.params).merged(given);

@@ -7,7 +7,7 @@ use tieline_protocol::{
 };
 
 use super::{LiveThread, Message, conversation::Output, field, link::Call};
-use crate::{Result, client::Request};
+use crate::{Result, client::Request, methods::stand_ins};
 
 /// These build on the thread's last turn and settings, which another program may have moved on.
 const WRITING_METHODS: &[&str] = &[
@@ -84,6 +84,9 @@ impl LiveThread {
             "thread/read" => self.read(request).await,
             "thread/turns/list" => self.page(request, |reader, params| reader.turns(&params)).await,
             "thread/items/list" => self.page(request, |reader, params| reader.items(&params)).await,
+            "thread/items/read" => self.page(request, |reader, params| reader.named_items(&params)).await,
+            "thread/timeline/list" => self.page(request, |reader, params| reader.timeline(&params)).await,
+            method if method.starts_with("thread/attachment/") => self.serve_attachments(request).await,
             "tieline/item/output/list" => self.page(request, |reader, params| reader.output(&params)).await,
             "thread/searchOccurrences" => self.page(request, |reader, params| reader.occurrences(&params)).await,
             "tieline/thread/statistics" => {
@@ -114,7 +117,29 @@ impl LiveThread {
                 Ok(self.forward(request, Call { prompt_bytes: Some(0), ..Call::default() }))
             }
             method if method.starts_with("tieline/") => Err(Error::unsupported(method)),
+            _ if self.agent().is_ok_and(|agent| !agent.capabilities().native) => self.stand_in_for_codex(request),
             _ => Ok(self.forward(request, Call::default())),
+        }
+    }
+
+    fn stand_in_for_codex(&mut self, request: &Request) -> Result<Answer> {
+        match (&*request.method, stand_ins::answer(&self.hub, request)) {
+            ("thread/memoryMode/set", _) => self.set_memory_mode(request),
+            ("thread/prepareApprovedPlan", _) => {
+                let plan = request
+                    .fields()
+                    .get::<String>("markdown")
+                    .ok_or_else(|| Error::invalid("markdown: it is missing"))?;
+                Ok(Answer::of(&field("prompt", format!("Implement this plan:\n\n{plan}"))))
+            }
+            (method, _) if method.starts_with("mcpServer") => {
+                if self.conversation.active.is_none() && !self.is_working() {
+                    self.close_unfit_link();
+                }
+                Ok(self.forward(request, Call::default()))
+            }
+            (_, Some(answer)) => Ok(Answer::of(&answer)),
+            (_, None) => Ok(self.forward(request, Call::default())),
         }
     }
 

@@ -164,6 +164,9 @@ impl LiveThread {
             let remedy = "thread/settings/update picks it for the next turn";
             return Err(Error::invalid(format_args!("model: `{model}` belongs to another agent; {remedy}")));
         }
+        if self.conversation.active.is_none() && !self.agent()?.capabilities().native {
+            return Ok(Answer::of(&super::field("status", "targetUnavailable")));
+        }
         Ok(self.forward(request, Call::default()))
     }
 

@@ -25,6 +25,8 @@ use crate::{
 pub struct Asked {
     /// The item that shows it. "Carry on" has none.
     pub item: Option<Item>,
+    /// The item that shows its `toolOutput`, which a native agent makes itself.
+    tool_item: Option<Item>,
     pub prompt: Prompt,
     pub output_schema: Option<Value>,
     /// The same in the terms of `turn/start`.
@@ -38,7 +40,7 @@ struct AskedParams {
     client_user_message_id: Option<String>,
     additional_context: Option<BTreeMap<String, ContextEntry>>,
     output_schema: Option<Value>,
-    tool_output: Option<Value>,
+    tool_output: Option<Fields>,
 }
 
 #[derive(Deserialize)]
@@ -58,11 +60,12 @@ impl Asked {
             "application" => entry.value,
             _ => as_data(&name, &entry.value),
         });
-        let context = entries.chain(tool_output.map(|output| as_data("tool output", &output.to_string()))).collect();
+        let mut prompt = Prompt { input, context: entries.collect() };
+        let tool_item = tool_output.map(|output| super::tool_output::take(output, &mut prompt)).transpose()?;
         params.retain(|name, _| {
             ["input", "clientUserMessageId", "additionalContext", "outputSchema", "toolOutput"].contains(&name)
         });
-        Ok(Self { item, prompt: Prompt { input, context }, output_schema, params })
+        Ok(Self { item, tool_item, prompt, output_schema, params })
     }
 
     fn bytes(&self) -> usize {
@@ -121,9 +124,14 @@ impl LiveThread {
             }
             return Ok(self.send_natively("turn/start", params, asked, earlier));
         }
+        asked.item = asked.item.or(asked.tool_item.take());
         match self.conversation.active {
             Some(_) => self.send_steer(asked),
-            None => self.begin(Purpose::Chat, asked.item.clone(), Task::Prompt(asked.prompt.clone()), asked.bytes()),
+            None => {
+                let turn = Turn::new(TurnId::generate());
+                let turn = Turn { root_turn_id: params.get("rootTurnId").or(turn.root_turn_id), ..turn };
+                self.begin(turn, Purpose::Chat, asked.item.clone(), Task::Prompt(asked.prompt.clone()), asked.bytes());
+            }
         }
         Ok(Answer::of(&field("turn", self.conversation.active.as_ref().map(|active| &active.turn))))
     }
@@ -146,10 +154,10 @@ impl LiveThread {
     }
 
     /// Begins a turn for an agent that is not native.
-    fn begin(&mut self, purpose: Purpose, message: Option<Item>, task: Task, prompt_bytes: usize) {
-        let turn = TurnId::generate();
+    fn begin(&mut self, begun: Turn, purpose: Purpose, message: Option<Item>, task: Task, prompt_bytes: usize) {
+        let turn = begun.id.clone();
         message.iter().for_each(|message| self.conversation.take_preview(message));
-        self.conversation.begin_turn(Turn::new(turn.clone()), purpose);
+        self.conversation.begin_turn(begun, purpose);
         self.note_account();
         self.conversation.announce_turn();
         message.into_iter().for_each(|message| self.conversation.complete_item(&turn, message, Fields::default()));
@@ -251,7 +259,7 @@ impl LiveThread {
         self.check_folder()?;
         self.asked = None;
         self.close_unfit_link();
-        self.begin(Purpose::Compaction, None, Task::Compact, 0);
+        self.begin(Turn::new(TurnId::generate()), Purpose::Compaction, None, Task::Compact, 0);
         Ok(Answer::empty())
     }
 

@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use super::{LiveThread, conversation::Audience, field, requests::Answer};
-use crate::{Result, client::Request, local::LocalClient};
+use crate::{Result, client::Request, local::LocalClient, methods::projects, passthrough::has_codex};
 
 const MAX_NAME_CHARS: usize = 500;
 /// A slow disk or mount must not hold a turn's end back for long.
@@ -30,11 +30,16 @@ impl LiveThread {
 
     /// Does the same to the Codex thread behind this one, so that plain `codex` lists it alike.
     pub(super) async fn mirror(&self, method: &str, params: Fields) -> Result<()> {
+        self.ask_codex(method, params).await.map(drop)
+    }
+
+    /// `None` if no Codex thread is behind this one.
+    pub(super) async fn ask_codex(&self, method: &str, params: Fields) -> Result<Option<tieline_protocol::Json>> {
         let codex: &dyn tieline_agents::Agent = &*self.hub.agents.codex;
         let record = &self.conversation.record;
         match record.state.own_sessions.get(codex.id()).filter(|_| !record.thread.ephemeral) {
-            Some(session) => codex.call(&self.context, method, params.with("threadId", session)).await.map(drop),
-            None => Ok(()),
+            Some(session) => codex.call(&self.context, method, params.with("threadId", session)).await.map(Some),
+            None => Ok(None),
         }
     }
 
@@ -172,6 +177,9 @@ impl LiveThread {
             origin_url: Option<Option<String>>,
         }
         let Params { git_info, project_id } = request.parse()?;
+        if let Some(project) = project_id.as_ref().filter(|id| !id.is_empty() && !has_codex(&request.client)) {
+            projects::check_exists(&self.hub, project).await?;
+        }
         self.mirror(&request.method, request.fields()).await?;
         let thread = &mut self.conversation.record.thread;
         if let Some(patch) = git_info {

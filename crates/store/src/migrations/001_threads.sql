@@ -94,6 +94,18 @@ CREATE TABLE inbox (
 ) STRICT;
 CREATE INDEX inbox_pending ON inbox (thread, rank) WHERE pending;
 
+CREATE TABLE attachments (
+    thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    identity TEXT NOT NULL,
+    id TEXT NOT NULL,
+    attachment TEXT NOT NULL,
+    UNIQUE (thread, kind, identity)
+) STRICT;
+
+-- The chats that another chat started. `read` is the last turn whose end that leader has been told.
+CREATE TABLE led (thread INTEGER PRIMARY KEY REFERENCES threads ON DELETE CASCADE, leader TEXT NOT NULL, read TEXT) STRICT;
+
 -- What a turn did to files. The contents are in the snapshots folder.
 CREATE TABLE checkpoints (
     thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,

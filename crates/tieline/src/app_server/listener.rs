@@ -19,7 +19,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use super::{auth::Auth, websocket::Service};
+use super::{auth::Auth, daemon, websocket::Service};
 use crate::output;
 
 pub async fn serve_tcp(hub: Hub, address: SocketAddr, chosen: Option<Auth>) -> anyhow::Result<()> {
@@ -52,6 +52,9 @@ pub async fn serve_tcp(hub: Hub, address: SocketAddr, chosen: Option<Auth>) -> a
 pub async fn serve_unix(hub: Hub, path: &Path) -> anyhow::Result<()> {
     let stopped = stop_signal()?;
     let Some(socket) = PrivateSocket::claim(path)? else {
+        if daemon::holder(path).await == daemon::Holder::Other {
+            return Err(daemon::held_by_other(path));
+        }
         // The Codex App starts a server each time that it connects, and expects the second one to succeed.
         output::note(format_args!("A server is already listening on unix://{}", path.display()));
         return Ok(());

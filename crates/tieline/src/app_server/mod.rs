@@ -1,6 +1,7 @@
 //! Stands in for `codex app-server`, by moving messages between a client and the hub.
 
 pub mod auth;
+pub mod daemon;
 mod frames;
 pub mod listener;
 mod pending;
@@ -18,6 +19,8 @@ use crate::{block_on, overrides::Overrides, usage_error};
 /// Serve the Codex app-server protocol, for any Codex client
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// `stdio://`, `unix://[PATH]` or `ws://IP:PORT`. The last two carry WebSocket
     #[arg(long, value_name = "URL", default_value = "stdio://")]
     listen: Listen,
@@ -29,7 +32,43 @@ pub struct Args {
     #[command(flatten)]
     auth: auth::Args,
     #[command(flatten)]
+    startup: Startup,
+    #[command(flatten)]
     _without_effect: WithoutEffect,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Look after the listener on Codex's control socket
+    Daemon {
+        #[command(subcommand)]
+        action: daemon::Action,
+    },
+    /// Join stdin and stdout to that listener, as the Codex App does over SSH
+    Proxy {
+        /// Another socket
+        #[arg(long, value_name = "PATH")]
+        sock: Option<PathBuf>,
+    },
+}
+
+/// The Codex App's probe.
+#[derive(clap::Args)]
+struct Startup {
+    #[arg(long, hide = true)]
+    print_startup_config: bool,
+    #[arg(long, hide = true, requires = "print_startup_config")]
+    startup_sign_out: bool,
+    #[arg(long, hide = true)]
+    startup_client_info: Option<String>,
+}
+
+impl Startup {
+    fn into_args(self, overrides: Vec<String>) -> Vec<String> {
+        let client = self.startup_client_info.map(|info| format!("--startup-client-info={info}"));
+        let flags = client.into_iter().chain(self.startup_sign_out.then(|| "--startup-sign-out".to_owned()));
+        flags.chain(overrides.into_iter().map(|pair| format!("--config={pair}"))).collect()
+    }
 }
 
 /// Flags that Codex's clients pass. tieline has no analytics, and is always strict about its own settings.
@@ -39,8 +78,6 @@ struct WithoutEffect {
     analytics_default_enabled: bool,
     #[arg(long, hide = true)]
     strict_config: bool,
-    #[arg(long, hide = true)]
-    startup_client_info: Option<String>,
 }
 
 #[derive(Clone)]
@@ -68,6 +105,15 @@ impl FromStr for Listen {
 pub fn run(args: Args, mut overrides: Vec<String>) -> anyhow::Result<()> {
     overrides.extend(args.overrides.into_pairs());
     let environment = Environment::current();
+    let usual = || daemon::control_socket(&environment);
+    match args.command {
+        Some(Command::Daemon { action }) => return block_on(daemon::run(action, &environment, &overrides)),
+        Some(Command::Proxy { sock }) => return block_on(daemon::proxy(&sock.unwrap_or_else(usual))),
+        None if args.startup.print_startup_config => {
+            return daemon::print_startup_config(&environment, args.startup.into_args(overrides));
+        }
+        None => {}
+    }
     let hub = |transport| Hub::new(&environment, overrides, transport);
     match args.listen {
         Listen::Tcp(address) => {
@@ -75,10 +121,7 @@ pub fn run(args: Args, mut overrides: Vec<String>) -> anyhow::Result<()> {
             block_on(listener::serve_tcp(hub(Transport::Socket)?, address, chosen))
         }
         _ if args.auth.is_given() => Err(usage_error("--ws-auth needs --listen ws://IP:PORT")),
-        Listen::Unix(path) => {
-            let usual = || environment.codex_home().join("app-server-control/app-server-control.sock");
-            block_on(listener::serve_unix(hub(Transport::Socket)?, &path.unwrap_or_else(usual)))
-        }
+        Listen::Unix(path) => block_on(listener::serve_unix(hub(Transport::Socket)?, &path.unwrap_or_else(usual))),
         Listen::Stdio => stdio::serve(&hub(Transport::Stdio)?),
     }
 }

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::StreamExt;
 use tieline_client::Hub;
+use tieline_protocol::VERSION;
 use tokio::{
     io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::UnixStream,
@@ -27,6 +28,8 @@ use crate::output;
 
 /// How long a client may take over opening or closing.
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// A handshake that has it only asks who is listening, and its refusal has it too.
+pub const IDENTITY_HEADER: &str = "x-tieline";
 const MAX_REASON_BYTES: usize = 123;
 
 /// What all the clients of one listener share.
@@ -45,6 +48,9 @@ impl Callback for &Service {
             (StatusCode::FORBIDDEN, "a web page may not connect; send no Origin header\n")
         } else if self.auth.as_ref().is_some_and(|auth| !auth.admits(authorization)) {
             (StatusCode::UNAUTHORIZED, "the token is missing or not valid; send `Authorization: Bearer TOKEN`\n")
+        } else if request.headers().contains_key(IDENTITY_HEADER) {
+            let answer = Response::builder().status(StatusCode::PRECONDITION_FAILED).header(IDENTITY_HEADER, VERSION);
+            return Err(answer.body(None).expect("the headers are valid"));
         } else {
             return Ok(response);
         };

@@ -1,6 +1,7 @@
 //! Joining tieline to the user's own Claude Code and Codex, and parting from them.
 
 mod bundle;
+mod codex_app;
 mod folder;
 mod manuals;
 mod purge;
@@ -19,7 +20,7 @@ use serde::Serialize;
 use tieline_config::{Environment, Home, Program};
 
 use self::{folder::Folder, server::Server};
-use crate::{output, usage_error};
+use crate::{app_server::daemon, output, usage_error};
 
 const BACKUP: &str = "tieline-backup";
 
@@ -33,6 +34,9 @@ pub struct Args {
     /// Do not ask
     #[arg(short, long, conflicts_with_all = ["check", "mode", "completions", "man"])]
     yes: bool,
+    /// Set up for the Codex desktop App instead: install the `codex` link through which it starts tieline
+    #[arg(long, conflicts_with_all = ["purge", "mode", "completions", "man"])]
+    codex_app: bool,
     /// Change nothing: print OK, DRIFT or MISSING for each item, and exit with 2 unless all are OK
     #[arg(long)]
     check: bool,
@@ -101,9 +105,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Args { mode: Some(mode), .. } => output::line(mode.section())?,
         Args { completions: Some(shell), .. } => manuals::print_completions(shell)?,
         Args { man: Some(folder), .. } => manuals::write_man_pages(&folder)?,
-        Args { check: true, json, .. } => return check(environment, json),
-        Args { uninstall: false, purge: false, yes, .. } => install(environment, yes)?,
-        Args { purge, yes, .. } => uninstall(environment, purge, yes)?,
+        Args { check: true, codex_app: true, json, .. } => return check(&codex_app::wanted(environment)?, json),
+        Args { check: true, json, .. } => return check(&items(environment, &installed(environment)?)?, json),
+        Args { uninstall: false, codex_app: true, yes, .. } => install_for_app(environment, yes)?,
+        Args { uninstall: false, purge: false, yes, .. } => install_for_agents(environment, yes)?,
+        Args { purge, yes, codex_app, .. } => uninstall(environment, codex_app, purge, yes)?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -134,8 +140,8 @@ fn items(environment: &Environment, programs: &[Program]) -> Result<Vec<Box<dyn 
     Ok(items)
 }
 
-fn check(environment: &Environment, json: bool) -> Result<ExitCode> {
-    let reports = reports(environment)?;
+fn check(items: &[Box<dyn Item>], json: bool) -> Result<ExitCode> {
+    let reports = Vec::from_iter(items.iter().map(|item| item.report()));
     match json {
         true => output::json(&reports),
         false => reports.iter().try_for_each(|report| output::line(format!("{:8}{report}", report.state.to_string()))),
@@ -143,11 +149,24 @@ fn check(environment: &Environment, json: bool) -> Result<ExitCode> {
     Ok(if reports.iter().all(|report| report.state == State::Ok) { ExitCode::SUCCESS } else { ExitCode::from(2) })
 }
 
-fn install(environment: &Environment, yes: bool) -> Result<()> {
-    let mut items = items(environment, &installed(environment)?)?;
+fn install_for_app(environment: &Environment, yes: bool) -> Result<()> {
+    install(codex_app::wanted(environment)?, yes, "In the Codex App, add this machine as a Remote connection.")?;
+    let socket = daemon::control_socket(environment);
+    if crate::block_on(async { Ok(daemon::holder(&socket).await) })? == daemon::Holder::Other {
+        output::note(format_args!("warning: {}", daemon::held_by_other(&socket)));
+    }
+    Ok(())
+}
+
+fn install_for_agents(environment: &Environment, yes: bool) -> Result<()> {
+    let items = items(environment, &installed(environment)?)?;
     for program in Program::ALL {
         environment.program(program).map_err(|cause| output::note(format_args!("{program} is left out: {cause}"))).ok();
     }
+    install(items, yes, "It applies to sessions that start from now on; `tieline doctor` checks the rest.")
+}
+
+fn install(mut items: Vec<Box<dyn Item>>, yes: bool, next: &str) -> Result<()> {
     items.retain(|item| item.report().state != State::Ok);
     if items.is_empty() {
         return Ok(output::line("All is set up already.")?);
@@ -156,11 +175,13 @@ fn install(environment: &Environment, yes: bool) -> Result<()> {
     let step = |report: Report| format!("{} {report}", if report.state == State::Drift { "update" } else { "add" });
     confirm(items.iter().map(|item| step(item.report())), yes)?;
     items.iter().try_for_each(|item| item.install().with_context(|| format!("cannot install {}", item.report())))?;
-    Ok(output::line("Set up. It applies to sessions that start from now on; `tieline doctor` checks the rest.")?)
+    Ok(output::line(format_args!("Set up. {next}"))?)
 }
 
-fn uninstall(environment: &Environment, purges: bool, yes: bool) -> Result<()> {
-    let (mut items, home) = (items(environment, &Program::ALL)?, Home::locate(environment));
+fn uninstall(environment: &Environment, only_app: bool, purges: bool, yes: bool) -> Result<()> {
+    let (mut items, home) =
+        (items(environment, if only_app { &[] } else { &Program::ALL })?, Home::locate(environment));
+    items.extend(codex_app::possible(environment)?);
     items.retain(|item| item.report().state != State::Missing);
     let mut steps = Vec::from_iter(items.iter().map(|item| format!("remove {}", item.report())));
     if purges {

@@ -7,7 +7,7 @@ use axum::{
     extract::{Request, State},
     http::{HeaderValue, StatusCode, header},
     middleware::{self, Next},
-    response::{IntoResponse, Redirect, Response},
+    response::{Html, IntoResponse, Redirect, Response},
     routing::{get, post},
 };
 use hyper_util::rt::TokioIo;
@@ -17,7 +17,10 @@ use super::{access::Access, assets, transfer, workspace::Workspace};
 use crate::app_server::websocket::Service;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self' data:; \
-                      connect-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+                      connect-src 'self'; worker-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+/// A model's HTML runs in the frame, with an origin of its own and nothing to load from.
+const FRAME_POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; \
+                            img-src data: blob:; font-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
 const NO_TOKEN: (StatusCode, &str) =
     (StatusCode::UNAUTHORIZED, "This page needs its token. Open the URL that `tieline ui` printed.\n");
 
@@ -37,6 +40,7 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/import", post(transfer::import))
         .route_layer(middleware::from_fn_with_state(site.clone(), require_token))
         .route("/proof", get(proof))
+        .route("/frame", get(Html(include_str!("frame.html"))))
         .fallback(get(asset))
         .layer(middleware::from_fn_with_state(site.clone(), guard))
         .with_state(site)
@@ -48,7 +52,8 @@ async fn guard(State(site): Shared, request: Request, next: Next) -> Response {
             .into_response();
     }
     let headers = [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, if request.uri().path() == "/frame" { FRAME_POLICY } else { POLICY }),
+        (header::X_DNS_PREFETCH_CONTROL, "off"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "same-origin"),
     ];

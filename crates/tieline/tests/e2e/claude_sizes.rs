@@ -71,6 +71,8 @@ async fn fifty_subagents_at_once_each_get_a_thread_and_two_cards() {
 
     let cards = outcome.items_of("collabAgentToolCall");
     assert!(cards.len() == 100 && bytes_sent(&outcome) < 50 * 4000);
+    let clean_waits = cards.iter().filter(|card| card["tool"] == "wait" && card["status"] == "completed");
+    assert_eq!(clean_waits.count(), 1, "only the last to end leaves no agent running");
     for card in cards.iter().filter(|card| card["tool"] == "spawnAgent") {
         let child = text(&card["receiverThreadIds"][0]);
         thread.client.next_where("turn/completed", |params| params["threadId"] == child).await;

@@ -15,6 +15,7 @@ mod claude_skills;
 mod claude_subagents;
 mod claude_tools;
 mod claude_turns;
+mod codex_app;
 mod codex_history;
 mod codex_threads;
 mod commands;

@@ -12,6 +12,8 @@ use super::{Block, Tool, ToolEnd};
 
 /// The server under which Claude Code's remaining tools show.
 const OWN_SERVER: &str = "claude-code";
+/// The server of a client's tools that have no namespace.
+pub const NO_NAMESPACE: &str = "dynamic_tools";
 /// How much of a file or a search result is kept. Claude gets all of it.
 const MAX_EXPLORED_CHARS: usize = 30_000;
 
@@ -26,6 +28,8 @@ pub struct ToolCall {
     pub change: Option<FileChange>,
     /// Each text of the item is cut to this.
     pub max_text_bytes: usize,
+    /// It is an MCP tool to Claude, and the client runs it.
+    pub is_clients: bool,
 }
 
 impl ToolCall {
@@ -40,6 +44,7 @@ impl ToolCall {
             cwd: cwd.to_owned(),
             change: None,
             max_text_bytes: usize::MAX,
+            is_clients: false,
         }
     }
 
@@ -76,6 +81,7 @@ impl ToolCall {
             Tool::WebFetch { url } if went_well => {
                 ItemBody::WebSearch { query: url.clone(), action: Some(json!({"type": "openPage", "url": url})) }
             }
+            Tool::Mcp { server, tool } if self.is_clients => return self.client_call(server, tool, end),
             Tool::Mcp { server, tool } => self.tool_call(server, tool, end),
             Tool::Plan { text } => {
                 let text = end.details.plan.as_ref().unwrap_or(text);
@@ -157,6 +163,26 @@ impl ToolCall {
         };
         let (server, tool, arguments) = (server.to_owned(), tool.to_owned(), self.cut_json(&self.input));
         ItemBody::McpToolCall { server, tool, status, arguments, result, error, duration_ms: end.duration_ms }
+    }
+
+    fn client_call(&self, server: &str, tool: &str, end: &ToolEnd) -> Option<Item> {
+        let parts = end.content.iter().filter_map(|block| match block {
+            Block::Text { text } => {
+                Some(json!({"type": "inputText", "text": self.cut(&head_and_tail(text, MAX_OUTPUT_BYTES))}))
+            }
+            Block::Image { source } if source.data.len() <= self.max_text_bytes => Some(
+                json!({"type": "inputImage", "imageUrl": format!("data:{};base64,{}", source.media_type, source.data)}),
+            ),
+            _ => None,
+        });
+        let status = if end.status == ItemStatus::Declined { ItemStatus::Failed } else { end.status };
+        let success = (status != ItemStatus::InProgress).then_some(status == ItemStatus::Completed);
+        let item = json!({
+            "type": "dynamicToolCall", "id": self.id, "namespace": (server != NO_NAMESPACE).then_some(server), "tool": tool,
+            "arguments": self.cut_json(&self.input), "status": status, "success": success,
+            "contentItems": success.map(|_| Vec::from_iter(parts)), "durationMs": end.duration_ms,
+        });
+        Item::from_json(serde_json::value::to_raw_value(&item).ok()?).ok()
     }
 
     fn cut(&self, text: &str) -> String {

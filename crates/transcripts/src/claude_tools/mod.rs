@@ -11,7 +11,7 @@ mod tool;
 
 pub use content::{Block, Content, ImageSource};
 pub use edit::{Edit, hunks};
-pub use item::ToolCall;
+pub use item::{NO_NAMESPACE, ToolCall};
 pub use result::ToolEnd;
 use serde::de::DeserializeOwned;
 pub use subagent::{AgentCall, AgentState, subagent_name};

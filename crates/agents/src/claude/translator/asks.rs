@@ -2,21 +2,22 @@
 //!
 //! A subagent's are asked in the main thread too, which is the one that the user is looking at.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde_json::{Value, json};
 use tieline_protocol::{Error, Fields, ItemId, ItemStatus, Json};
-use tieline_transcripts::claude_tools::{Tool, ToolCall, ToolEnd};
+use tieline_transcripts::claude_tools::{NO_NAMESPACE, Tool, ToolCall, ToolEnd};
 
 use super::{
     Translator,
     cards::{self, Answer, Card, Choice, Offer},
 };
 use crate::{
-    AskId, Event,
+    AskId, Event, McpServer,
     claude::{
+        client_tools,
         policy::{Action, NETWORK_TOOL, QUESTION_TOOL, Rules, Ruling, Verdict},
-        wire::{self, Permission, Request, ToolUse},
+        wire::{self, McpMessage, Permission, Request, ToolUse},
     },
 };
 
@@ -45,6 +46,11 @@ enum Subject {
     },
     Questions(Value),
     Form,
+    /// A call of one of the client's tools, by its id in MCP.
+    ClientTool {
+        server: String,
+        id: Value,
+    },
 }
 
 impl Asks {
@@ -81,9 +87,41 @@ impl Translator {
                 ));
                 Some(json!({"action": "decline"}))
             }
+            Request::McpMessage { server_name, message } => self.call_client(&id, server_name, *message),
             Request::Unknown => return self.lines.push(wire::response(&id, Err("tieline does not know this request"))),
         };
         self.lines.extend(reply.map(|reply| wire::response(&id, Ok(reply))));
+    }
+
+    /// The reply, unless the client is asked for it.
+    fn call_client(&mut self, request_id: &str, server: String, message: McpMessage) -> Option<Value> {
+        let is_cancelled = |pending: &&Pending| matches!(&pending.subject, Subject::ClientTool { server: of, id } if *of == server && *id == message.params.request_id);
+        if let Some(cancelled) = self.asks.open.values().find(is_cancelled).map(|pending| pending.request_id.clone()) {
+            self.withdraw_ask(&cancelled);
+        }
+        if let Some(reply) = self.setup.client_tools.describe(&server, &message) {
+            return Some(reply);
+        }
+        if self.is_interrupted() {
+            return Some(client_tools::outcome(&message.id, Err(Error::invalid(DECLINED))));
+        }
+        let McpMessage { id, params, .. } = message;
+        let params = json!({
+            "callId": params.meta.tool_use_id, "namespace": (server != NO_NAMESPACE).then_some(&server),
+            "tool": params.name, "arguments": params.arguments.unwrap_or_else(|| json!({})),
+        });
+        self.ask(request_id, Card { method: "item/tool/call", params }, Subject::ClientTool { server, id });
+        None
+    }
+
+    fn action<'a>(&self, call: &'a ToolCall, real_path: Option<&'a Path>) -> Action<'a> {
+        match &call.tool {
+            _ if call.is_clients => Action::Delegated { asks_first: self.setup.client_tools.asks_first },
+            Tool::Mcp { server, tool } if server == McpServer::NAME && self.setup.guarded_tools.contains(&&**tool) => {
+                Action::Delegated { asks_first: true }
+            }
+            _ => Action::of(call, real_path, &self.setup.free_servers),
+        }
     }
 
     fn rules(&self) -> Rules<'_> {
@@ -97,8 +135,11 @@ impl Translator {
     fn judge(&mut self, mut request: ToolUse) -> Value {
         let call = self.present_call(&mut request);
         self.start_if_unshown(request.agent_id.as_deref(), &call);
-        let action = Action::of(&call, request.inspection.real_path.as_deref(), &self.setup.free_servers);
+        let action = self.action(&call, request.inspection.real_path.as_deref());
         let (decision, reason) = match self.rules().verdict(action) {
+            _ if request.agent_id.is_some() && !call.is_clients && matches!(action, Action::Delegated { .. }) => {
+                ("deny", "A subagent cannot start or prompt chats.".to_owned())
+            }
             Verdict::Allow => ("allow", String::new()),
             Verdict::Beyond(reason) if !self.rules().leaves_to_reviewer(action) => ("ask", reason),
             Verdict::Beyond(_) | Verdict::Defer => return json!({}),
@@ -119,7 +160,7 @@ impl Translator {
                 return None;
             }
         }
-        let action = Action::of(&call, request.call.inspection.real_path.as_deref(), &self.setup.free_servers);
+        let action = self.action(&call, request.call.inspection.real_path.as_deref());
         let offer = Offer::of(&call, &request, self.setup.trusted);
         match self.rules().ruling(action, &request) {
             Ruling::Allow => Some(allow()),
@@ -194,6 +235,10 @@ impl Translator {
     /// An answer that is an error, or that cannot be read, declines.
     pub fn answer(&mut self, ask: AskId, result: Result<Json, Error>) {
         let Some(pending) = self.asks.open.remove(&ask) else { return };
+        if let Subject::ClientTool { id, .. } = &pending.subject {
+            self.lines.push(wire::response(&pending.request_id, Ok(client_tools::outcome(id, result))));
+            return self.end_turn_if_over();
+        }
         let answer: Answer = result.ok().and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default();
         let is_cancel =
             matches!(&pending.subject, Subject::Call { offer, .. } if answer.choice(offer) == Choice::Cancel);
@@ -217,6 +262,9 @@ impl Translator {
                 None => deny(UNANSWERED),
             },
             Subject::Form => answer.into_form_reply(),
+            Subject::ClientTool { id, .. } => {
+                client_tools::outcome(&id, Err(Error::invalid("The call was cancelled.")))
+            }
         };
         wire::response(&request_id, Ok(reply))
     }

@@ -16,7 +16,8 @@ impl Translator {
         if self.lane(agent).is_some_and(|lane| lane.call(id).is_some_and(|open| !open.call.input.is_null())) {
             return;
         }
-        let call = ToolCall::new(id, name, input, &self.cwd, &self.servers);
+        let mut call = ToolCall::new(id, name, input, &self.cwd, &self.servers);
+        call.is_clients = matches!(&call.tool, Tool::Mcp { server, tool } if self.setup.client_tools.has(server, tool));
         // An edit waits for the hook, which brings its true diff.
         if self.note_call(agent, call).is_some_and(|open| !matches!(open.call.tool, Tool::Edit(_))) {
             self.lane(agent).into_iter().for_each(|lane| lane.show(id));
@@ -44,6 +45,7 @@ impl Translator {
             request.mcp_server.as_ref().map_or(&self.servers[..], |server| std::slice::from_ref(&server.name));
         let mut call = ToolCall::new(id, &request.tool_name, request.input.take(), cwd, servers);
         call.change = request.inspection.change.take();
+        call.is_clients = request.mcp_server.as_ref().is_some_and(|server| server.source == "sdk");
         // One of the user's hooks may have rewritten an edit that shows already.
         let shown = self.lane(agent).and_then(|lane| lane.call(id)).filter(|open| open.is_shown);
         let has_changed = shown.is_some_and(|open| open.call.change != call.change);

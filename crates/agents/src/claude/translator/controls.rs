@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use tieline_protocol::{Error, ErrorKind, Fields, Json, Mode, Reviewer, Settings, TurnError, to_json};
-use tieline_transcripts::claude_tools::read;
+use tieline_protocol::{Error, ErrorKind, Fields, Json, Mode, Reviewer, Settings, SettingsChange, TurnError, to_json};
+use tieline_transcripts::claude_tools::{normalized, read};
 
 use super::Translator;
 use crate::{
@@ -32,9 +32,36 @@ pub enum Awaited {
     Model,
     Mode,
     Window,
-    Servers(CallId),
-    Output { task: String, is_last: bool },
+    /// With the name of the one that is wanted, if not all are.
+    Servers(CallId, Option<String>),
+    /// Its answer is the client's, as it comes.
+    Mcp(CallId),
+    Output {
+        task: String,
+        is_last: bool,
+    },
     Stop(CallId),
+}
+
+/// A client's own use of one of the session's MCP servers.
+#[derive(serde::Deserialize)]
+struct McpRequest {
+    server: String,
+    tool: Option<String>,
+    arguments: Option<Value>,
+    uri: Option<String>,
+}
+
+impl McpRequest {
+    fn into_control(self) -> Value {
+        match self.tool {
+            Some(tool) => json!({
+                "subtype": "mcp_call", "tool": normalized(&format!("mcp__{}__{tool}", self.server)),
+                "arguments": self.arguments.unwrap_or_else(|| json!({})), "result_not_for_model": true, "soft_error_result": true,
+            }),
+            None => json!({"subtype": "mcp_read_resource", "serverName": self.server, "uri": self.uri}),
+        }
+    }
 }
 
 impl Controls {
@@ -111,13 +138,34 @@ impl Translator {
     /// Serves a client's request about the session.
     pub fn call(&mut self, call: CallId, method: &str, params: &Fields) {
         let result = match method {
-            "mcpServerStatus/list" => return self.request(json!({"subtype": "mcp_status"}), Awaited::Servers(call)),
+            "mcpServerStatus/list" => {
+                return self
+                    .request(json!({"subtype": "mcp_status"}), Awaited::Servers(call, params.get("serverName")));
+            }
+            "mcpServer/tool/call" | "mcpServer/resource/read" => match params.parse::<McpRequest>() {
+                Ok(request) => return self.request(request.into_control(), Awaited::Mcp(call)),
+                Err(error) => Err(error),
+            },
+            "turn/settings/update" => self.update_turn(params),
             "thread/backgroundTerminals/terminate" => return self.terminate_shell(call, params),
             "thread/backgroundTerminals/list" => Ok(self.list_shells()),
             "thread/backgroundTerminals/clean" => Ok(self.stop_shells()),
             _ => Err(Error::unsupported(method)),
         };
         self.reply(call, result);
+    }
+
+    /// The next turn brings the thread's own settings again.
+    fn update_turn(&mut self, params: &Fields) -> Result<Json, Error> {
+        let is_running = self.run.is_some() && params.get("turnId").as_ref() == Some(&self.main.turn);
+        if is_running {
+            let SettingsChange { model, effort, summary, approvals_reviewer, .. } = params.parse()?;
+            let change = SettingsChange { model, effort, summary, approvals_reviewer, ..SettingsChange::default() };
+            let mut settings = self.setup.settings.clone();
+            settings.apply(&change, &self.cwd);
+            self.apply_settings(settings);
+        }
+        Ok(to_json(&json!({"status": if is_running { "applied" } else { "targetUnavailable" }})))
     }
 
     pub(super) fn reply(&mut self, call: CallId, result: Result<Json, Error>) {
@@ -149,10 +197,15 @@ impl Translator {
             (Awaited::Window, result) => {
                 self.meter.window = result.ok().and_then(|usage| read::<ContextUsage>(&usage).max_tokens)
             }
-            (Awaited::Servers(call), result) => {
+            (Awaited::Mcp(call), result) => {
+                self.reply(call, result.map(|answer| to_json(&answer)).map_err(Error::failed))
+            }
+            (Awaited::Servers(call, only), result) => {
                 self.reply(
                     call,
-                    result.map(|status| to_json(&read::<McpStatus>(&status).into_response())).map_err(Error::failed),
+                    result
+                        .map(|status| to_json(&read::<McpStatus>(&status).into_response(only)))
+                        .map_err(Error::failed),
                 );
             }
             (Awaited::Output { task, is_last }, result) => {

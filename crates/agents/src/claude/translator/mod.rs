@@ -31,6 +31,7 @@ use self::{
     shells::ShellTask, subagents::Subagent, turn::Run,
 };
 use super::{
+    client_tools::ClientTools,
     failure,
     sandbox::Confinement,
     wire::{Line, Message, Said, System},
@@ -49,6 +50,9 @@ pub struct Setup {
     pub allowed: Vec<String>,
     /// The MCP servers whose tools run unasked: tieline's own, and those that were named for a job.
     pub free_servers: Vec<String>,
+    /// Those of tieline's own tools that do not.
+    pub guarded_tools: &'static [&'static str],
+    pub client_tools: ClientTools,
     /// A profile's model does not follow the thread's.
     pub has_fixed_model: bool,
     pub window: Option<u64>,

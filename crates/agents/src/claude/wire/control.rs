@@ -32,8 +32,40 @@ pub enum Request {
     },
     CanUseTool(Box<Permission>),
     Elicitation(Elicitation),
+    McpMessage {
+        server_name: String,
+        message: Box<McpMessage>,
+    },
     #[serde(other)]
     Unknown,
+}
+
+/// For a server that lives in the hub.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct McpMessage {
+    pub id: Value,
+    pub method: String,
+    pub params: McpParams,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct McpParams {
+    pub protocol_version: String,
+    pub name: String,
+    pub arguments: Option<Value>,
+    #[serde(rename = "_meta")]
+    pub meta: McpCallMeta,
+    /// The request that a cancellation is for.
+    pub request_id: Value,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct McpCallMeta {
+    #[serde(rename = "claudecode/toolUseId")]
+    pub tool_use_id: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -160,6 +192,9 @@ pub struct ContextUsage {
 pub struct McpServer {
     pub name: String,
     pub status: String,
+    /// Where it is defined. `sdk` is the hub.
+    pub source: String,
+    pub server_info: Option<Value>,
     pub error: Option<String>,
     pub tools: Vec<McpTool>,
 }
@@ -167,6 +202,8 @@ pub struct McpServer {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct McpTool {
+    #[serde(rename = "_meta")]
+    pub meta: Option<Value>,
     pub name: String,
     pub description: String,
 }

@@ -43,7 +43,8 @@ impl<'a> Line<'a> {
 }
 
 fn drop_nulls(value: &mut Value) {
-    const VERBATIM: [&str; 5] = ["input", "tool_input", "structured_output", "requested_schema", "structuredContent"];
+    const VERBATIM: [&str; 6] =
+        ["arguments", "input", "tool_input", "structured_output", "requested_schema", "structuredContent"];
     match value {
         Value::Array(values) => values.iter_mut().for_each(drop_nulls),
         Value::Object(fields) => {

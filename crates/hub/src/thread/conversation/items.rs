@@ -59,6 +59,8 @@ impl Conversation {
             }
         }
         let mut position = self.position;
+        let is_message =
+            item.kind == ItemKind::UserMessage || self.waiting.first().is_some_and(|next| next.item.id == item.id);
         if let Some(active) = self.running(&turn) {
             if let Some(index) = active.open.iter().position(|open| open.item.id == item.id) {
                 position = active.open.remove(index).position;
@@ -69,7 +71,7 @@ impl Conversation {
             if item.kind == ItemKind::ContextCompaction {
                 active.compaction = item.summary().is_none().then(|| item.clone());
             }
-            if active.completed.insert(item.id.clone()) && item.kind == ItemKind::UserMessage {
+            if active.completed.insert(item.id.clone()) && is_message {
                 active.has_prompt = true;
                 self.receive_message(&item);
             }
@@ -78,15 +80,12 @@ impl Conversation {
         self.store_completed(turn, position, item);
     }
 
-    /// The Codex App marks a chat unread at the end of each turn, unless the last message ends with this hidden block.
     pub(super) fn hush_app(&mut self, turn: &TurnId, message: &Item) {
-        const HEARTBEAT: &str =
-            "\n\n<heartbeat><decision>DONT_NOTIFY</decision><message>Background work is running.</message></heartbeat>";
         let params = super::field("completedAtMs", self.now).with("turnId", turn);
         self.notify_to(
             super::Audience::App,
             "item/completed",
-            params.with("item", message.extended(Stream::Message, HEARTBEAT)),
+            params.with("item", message.extended(Stream::Message, crate::app::HEARTBEAT)),
         );
     }
 

@@ -1,0 +1,48 @@
+import { useEffect, useRef, useState } from "react";
+import { useQuery } from "../hub/queries";
+import { Problem } from "../parts/marks";
+import { useIsDark } from "../parts/theme";
+import { Link } from "./Link";
+
+const TALLEST = 1600;
+
+/** The fragment runs in a frame with an origin of its own and no network. Its name stays, as a link to its source. */
+export default function Visualization({ path }: { path: string }) {
+  const { data, failure } = useQuery("tieline/file/read", { path });
+  const html = data?.type === "text" ? data.text : undefined;
+  const isDark = useIsDark();
+  const frame = useRef<HTMLIFrameElement>(null);
+  const [height, setHeight] = useState(0);
+  const name = path.slice(path.lastIndexOf("/") + 1);
+
+  useEffect(() => {
+    const hear = ({ source, data }: MessageEvent) => {
+      const inner = frame.current?.contentWindow;
+      if (!inner || source !== inner) return;
+      const { color, fontFamily } = getComputedStyle(document.body);
+      if (data === "ready") inner.postMessage({ html, color, fontFamily, scheme: isDark ? "dark" : "light" }, "*");
+      else if (Number.isFinite(data)) setHeight(Math.min(data, TALLEST));
+    };
+    addEventListener("message", hear);
+    return () => removeEventListener("message", hear);
+  }, [html, isDark]);
+
+  return (
+    <figure className="visualization">
+      {failure && <Problem failure={failure} />}
+      {html !== undefined && (
+        <iframe
+          key={`${isDark} ${html}`}
+          ref={frame}
+          src="/frame"
+          sandbox="allow-scripts"
+          title={name}
+          height={height}
+        />
+      )}
+      <figcaption>
+        <Link href={path}>{name}</Link>
+      </figcaption>
+    </figure>
+  );
+}
