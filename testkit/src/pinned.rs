@@ -6,6 +6,9 @@ pub const CLAUDE_VERSION: &str = "2.1.358";
 pub const CODEX_VERSION: &str = "0.177.4";
 pub const MCP_SDK_VERSION: &str = "1.32.3";
 
+/// A variable that names a folder with other versions of the two programs, as `cargo xtask compat` sets it.
+pub const OTHER_TOOLS: &str = "TESTKIT_OTHER_TOOLS";
+
 /// The root of the checkout.
 pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("testkit is a folder of the workspace")
@@ -16,11 +19,11 @@ pub fn folder() -> PathBuf {
 }
 
 pub fn claude() -> PathBuf {
-    fetched("bin/claude")
+    program("bin/claude")
 }
 
 pub fn codex() -> PathBuf {
-    fetched("bin/codex")
+    program("bin/codex")
 }
 
 /// The official TypeScript SDK's folder.
@@ -35,6 +38,10 @@ pub fn node() -> PathBuf {
 
 pub(crate) fn schema() -> PathBuf {
     fetched("schema/codex_app_server_protocol.schemas.json")
+}
+
+fn program(name: &str) -> PathBuf {
+    std::env::var_os(OTHER_TOOLS).map_or_else(|| fetched(name), |tools| Path::new(&tools).join(name).canonicalize().unwrap())
 }
 
 fn fetched(name: &str) -> PathBuf {

@@ -41,7 +41,7 @@ pub use policy::{Approval, Policy, Reviewer, Sandbox, SandboxMode};
 pub use review::{Finding, ReviewTarget, Severity};
 pub use rpc::{Error, Message, RequestId, encode_notification, encode_request, encode_response, parse_params};
 pub use settings::{CollaborationMode, Mode, ModeSettings, PermissionProfile, Settings, SettingsChange, whole_path};
-pub use text::{head_and_tail, one_line};
+pub use text::{head_and_tail, left_out, one_line};
 pub use thread::{ActiveFlag, GitInfo, ReadState, Source, Thread, ThreadFacts, ThreadStatus, UnreadPosition};
 pub use turn::{
     AccountKind, ErrorKind, ItemsView, Notice, PlanStep, StepStatus, TokenUsage, Tokens, Turn, TurnError, TurnFacts,

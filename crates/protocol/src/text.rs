@@ -8,7 +8,12 @@ pub fn head_and_tail(text: &str, max_bytes: usize) -> Cow<'_, str> {
     }
     let half = max_bytes.saturating_sub(NOTE_BYTES) / 2;
     let (head_end, tail_start) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
-    format!("{}\n[… {} bytes left out …]\n{}", &text[..head_end], tail_start - head_end, &text[tail_start..]).into()
+    [&text[..head_end], &left_out((tail_start - head_end) as u64), &text[tail_start..]].concat().into()
+}
+
+/// The line that stands for a gap in a long text.
+pub fn left_out(bytes: u64) -> String {
+    format!("\n[… {bytes} bytes left out …]\n")
 }
 
 /// The start of a text as one line of at most `max_chars`, with no control characters.

@@ -94,7 +94,8 @@ impl WorldBuilder {
             tieline_home: root.join("home/.tieline"),
             binary: self.binary.clone().unwrap_or_else(built_binary),
             environment: BTreeMap::new(),
-            check_schema: !self.unchecked,
+            // What another version of Codex says passes through, and need not fit the pinned one's schema.
+            check_schema: !self.unchecked && env::var_os(pinned::OTHER_TOOLS).is_none(),
             inboxes: Default::default(),
             root: root.clone(),
             _temporary: temporary,

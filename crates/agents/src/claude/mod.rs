@@ -11,6 +11,7 @@ mod instructions;
 mod launch;
 mod limits;
 mod listing;
+mod long_output;
 mod policy;
 mod process;
 mod prompt;

@@ -1,8 +1,9 @@
 //! The task that runs one thread's process, and does all the I/O that its translator asks for.
 
-use std::{collections::HashMap, future::poll_fn, task::Poll, time::Duration};
+use std::{collections::HashMap, future::poll_fn, path::PathBuf, task::Poll, time::Duration};
 
 use bytes::Bytes;
+use serde_json::Value;
 use tieline_protocol::{Error, Fields, Thread, ThreadId, now_ms};
 use tieline_transcripts::{Handoff, claude_tools::Edit};
 use tokio::{
@@ -14,10 +15,11 @@ use super::{
     Claude, blocking,
     inspection::Inspection,
     listing::Listing,
+    long_output,
     prompt::Content,
     startup::{self, Started},
     translator::{Batch, Clock},
-    wire::{Line, Message, SlashCommand, System},
+    wire::{Line, Message, Said, SlashCommand, System},
 };
 use crate::{CallId, Command, Event, Open, Port, Prompt, Session, StartTurn, Task};
 
@@ -112,6 +114,12 @@ impl Running {
         if let Message::System(System::CommandsChanged { commands }) = message {
             self.started.commands = std::mem::take(commands);
             self.keep_commands().await;
+        } else if let Message::User(Said { tool_use_result: details, .. }) = message
+            && let Some(saved) = details["persistedOutputPath"].as_str().map(PathBuf::from)
+            && let Some(Value::String(output)) = details.get_mut("stdout")
+        {
+            let shown = output.len() as u64;
+            output.extend(blocking(move || long_output::rest_of(&saved, shown)).await);
         } else if let Some(call) = message.tool_use().filter(|call| Edit::is_tool(&call.tool_name)) {
             let (edit, cwd) = (Edit::of(&call.input), call.cwd.clone().unwrap_or_else(|| self.started.cwd.clone()));
             call.inspection = blocking(move || Inspection::of(&edit, &cwd)).await;

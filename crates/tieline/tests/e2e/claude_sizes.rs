@@ -51,6 +51,19 @@ async fn a_100_mb_output_never_passes_through_the_hub() {
 }
 
 #[tokio::test]
+async fn a_long_output_keeps_its_end() {
+    let world = World::new().await;
+    let thread = full_access(&world).await;
+    world.anthropic.script([bash("seq 9000"), bash("seq 90000"), say("Done.")]);
+
+    let outcome = thread.run_turn("count").await;
+
+    let [long, longer] = [0, 1].map(|index| text(&outcome.items_of("commandExecution")[index]["aggregatedOutput"]));
+    assert!(long.lines().eq((1..=9000).map(|number| number.to_string())), "{long}");
+    assert!(longer.starts_with("1\n2\n") && longer.contains("bytes left out") && longer.trim_end().ends_with("\n90000"));
+}
+
+#[tokio::test]
 async fn fifty_subagents_at_once_each_get_a_thread_and_two_cards() {
     let builder = World::builder().env("CLAUDE_CODE_MAX_TOOL_USE_CONCURRENCY", "50");
     let (world, gate) = (builder.env("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS", "50").build().await, testkit::Gate::new());
