@@ -6,8 +6,19 @@ const onlyWoff2 = {
     /katex.*\.css$/.test(id) ? css.replace(/,\s*url\([^)]+\) format\("(woff|truetype)"\)/g, "") : null,
 };
 
+/** xterm.js writes inline styles, which the content security policy refuses. It allows both of these ways. */
+const noInlineStyles = {
+  name: "no-inline-styles",
+  transform(code, id) {
+    if (!id.endsWith("/@xterm/xterm/lib/xterm.mjs")) return null;
+    return code
+      .replaceAll('createElement("style")', 'createElement("adopted-style")')
+      .replace(/(\w+)\.setAttribute\("style",(`.*?;`)\)/, "$1.style.cssText=$2");
+  },
+};
+
 export default {
-  plugins: [onlyWoff2],
+  plugins: [onlyWoff2, noInlineStyles],
   build: {
     target: ["chrome123", "firefox128", "safari18"],
     // The content security policy allows no font as a data URL.

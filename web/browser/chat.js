@@ -69,9 +69,9 @@ await step("each kind of item is drawn, and markup stays text", async () => {
   assert.equal(await page.locator("img[src=x], a[href^=javascript], img[src^=http]").count(), 0);
 });
 
-await step("a file link opens the viewer at its line", async () => {
+await step("a file link opens the editor at its line", async () => {
   await press("the notes");
-  assert.equal(await role("complementary", "notes.txt").locator("[aria-current] .text").innerText(), "two words");
+  await shows("two words", role("complementary", "notes.txt").locator(".cm-activeLine"));
   await inspect(page, "chat");
   await press("Close the panel");
   await picture(page, "reply");

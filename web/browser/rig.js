@@ -9,7 +9,8 @@ import { chromium } from "playwright-core";
 export const [url, ...args] = process.argv.slice(2);
 const WIDTHS = { 1440: 900, 768: 900, 360: 740 };
 
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+const flags = JSON.parse(process.env.CHROMIUM_FLAGS ?? "[]");
+const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: flags });
 const faults = [];
 
 export async function newContext(options = {}) {
@@ -150,4 +151,14 @@ export function restingTop(locator) {
     }
     return tops.at(-1);
   });
+}
+
+/** The longest task of the main thread during `work`, in ms. The page itself hears only of those over 50 ms. */
+export async function longestTask(page, work) {
+  await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline", "__metadata"] });
+  await work();
+  const { traceEvents } = JSON.parse(await browser.stopTracing());
+  const mainThreads = new Set(traceEvents.filter(({ args }) => args?.name === "CrRendererMain").map(({ tid }) => tid));
+  const tasks = traceEvents.filter(({ name, tid, dur }) => name === "RunTask" && dur && mainThreads.has(tid));
+  return tasks.reduce((longest, { dur }) => Math.max(longest, dur), 0) / 1000;
 }

@@ -1,6 +1,6 @@
 // The figures of the benchmark's web rows, as one line of JSON.
 
-import { finish, newContext, openTab, url } from "./rig.js";
+import { finish, longestTask, newContext, openTab, url } from "./rig.js";
 
 const RUNS = 15;
 const figures = { long: [], short: [] };
@@ -39,18 +39,13 @@ for (let run = 0; run < RUNS; run++) {
   console.log(`opened both ${run + 1} times`);
 }
 
-// The trace has every task's length. The page itself hears only of those over 50 ms.
-const browser = page.context().browser();
 await role("button", /^Model: /).waitFor();
 await send("2000 at 200/s");
 await role("button", "Stop").waitFor();
-await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline", "__metadata"] });
-await page.waitForFunction(() => !document.querySelector(".working"), null, { polling: 500 });
-const { traceEvents } = JSON.parse(await browser.stopTracing());
+figures.longestTaskMs = await longestTask(page, () =>
+  page.waitForFunction(() => !document.querySelector(".working"), null, { polling: 500 }),
+);
 await answered("1999");
-const mainThreads = new Set(traceEvents.filter(({ args }) => args?.name === "CrRendererMain").map(({ tid }) => tid));
-const tasks = traceEvents.filter(({ name, tid, dur }) => name === "RunTask" && dur && mainThreads.has(tid));
-figures.longestTaskMs = Math.max(...tasks.map(({ dur }) => dur)) / 1000;
 
 console.log(JSON.stringify(figures));
 await finish();

@@ -13,6 +13,7 @@ import { openThreadOf, toggleSidebar, usePreferences, useView } from "./state/vi
 import { Words } from "./text/Words";
 import { NewThread } from "./thread/NewThread";
 import { ThreadView } from "./thread/ThreadView";
+import { TerminalDrawer } from "./workbench/Tools";
 
 const Compare = lazy(async () => ({ default: (await import("./pages/Compare")).Compare }));
 const Jobs = lazy(async () => ({ default: (await import("./pages/Jobs")).Jobs }));
@@ -105,6 +106,7 @@ export function App() {
             <Screen route={view.route} workspace={workspace} />
           </Suspense>
         </Guard>
+        <TerminalDrawer />
       </main>
       {view.panel && <SidePanel panel={view.panel} threadId={openThreadOf(view)} />}
       {view.dialog}

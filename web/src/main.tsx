@@ -8,6 +8,7 @@ import "./styles/text.css";
 import "./styles/transcript.css";
 import "./styles/composer.css";
 import "./styles/pages.css";
+import "./styles/workbench.css";
 
 stayConnected();
 createRoot(document.getElementById("app") as HTMLElement).render(<App />);

@@ -14,7 +14,7 @@ pub use agent::{Agent, Capabilities, Context, Limits};
 pub use child::{Child, LineReader, LineWriter, Pipes, keep, succeed_keepers};
 pub use claude::Claude;
 pub use codex::{Broadcast, Codex};
-pub use responses::Responses;
+pub use responses::{Responses, transcription::transcribe};
 pub use session::{
     AskId, CallId, Command, Description, Event, Extras, Mark, McpServer, Open, Port, Prompt, Ready, Session, StartTurn,
     Task,

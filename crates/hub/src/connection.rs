@@ -206,7 +206,7 @@ impl Connection {
 
     fn stop(&self, params: &HubStopParams) -> Result<Json> {
         let status = self.hub.status();
-        if params.only_if_idle && (status.turns > 0 || !self.hub.jobs.is_empty()) {
+        if params.only_if_idle && (status.turns > 0 || !self.hub.jobs.is_empty() || self.hub.terminals.are_live()) {
             return Err(Error::invalid("the hub has work running; stop it once that has ended"));
         }
         self.hub.stopping.cancel();

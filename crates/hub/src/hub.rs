@@ -17,6 +17,8 @@ use crate::{
     passthrough::Passthrough,
     registry::{Clients, Threads},
     relay::Relay,
+    terminals::Terminals,
+    workbench::Explaining,
 };
 
 /// The parts that every task can reach. Each looks after its own state.
@@ -38,6 +40,8 @@ pub struct Hub {
     pub native_index: NativeIndex,
     pub mirrors: Mirrors,
     pub file_searches: FileSearches,
+    pub terminals: Terminals,
+    pub explaining: Explaining,
     pub stopping: CancellationToken,
     pub last_number: AtomicI64,
 }

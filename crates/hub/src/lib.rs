@@ -22,7 +22,9 @@ mod registry;
 mod relay;
 mod serve;
 mod side_turn;
+mod terminals;
 mod thread;
+mod workbench;
 
 pub use serve::serve;
 

@@ -58,6 +58,8 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
         native_index: Default::default(),
         mirrors: Default::default(),
         file_searches: Default::default(),
+        terminals: Default::default(),
+        explaining: Default::default(),
         stopping: Default::default(),
         last_number: Default::default(),
     });
@@ -73,7 +75,7 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
     let closing = tokio_util::sync::CancellationToken::new();
     loop {
         let has_work = hub.threads.counts().0 > 0 || !hub.jobs.is_empty() || !hub.relay.courier.is_idle();
-        let is_idle = connections.is_empty() && !has_work;
+        let is_idle = connections.is_empty() && !has_work && !hub.terminals.are_live();
         let idle_time = async { sleep(Config::load(&hub.home).unwrap_or_default().hub_idle).await };
         tokio::select! {
             biased;
@@ -88,6 +90,7 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
             },
             Some(_) = connections.join_next() => {}
             () = hub.threads.unloaded.notified() => {}
+            () = hub.terminals.changed.notified() => {}
             _ = terminate.recv() => break,
             () = idle_time, if is_idle => break,
         }

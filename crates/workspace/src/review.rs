@@ -45,7 +45,17 @@ pub fn review_diff(
             vec![parent(&repository, &commit)?, commit]
         }
     };
-    diff(&git, &range).map(Some)
+    diff(&git, &range, "--find-renames", &[]).map(Some)
+}
+
+/// What committing `paths` would change, file by file. They are relative to the root, and none stands for all.
+pub fn uncommitted_diff(environment: &Environment, cwd: &Path, trusted: bool, paths: &[String]) -> Result<Diff> {
+    let repository = Repository::open(environment, cwd, trusted)?;
+    let (git, _scratch) = with_spare_index(&repository)?;
+    list_untracked_files(&git)?;
+    let head = repository.commit("HEAD").map_or_else(|| empty(&git, "tree"), Ok)?;
+    let paths = Vec::from_iter(paths.iter().map(String::as_str));
+    diff(&git.variable("GIT_LITERAL_PATHSPECS", "1"), &[head], "--no-renames", &paths)
 }
 
 /// The newest commit of HEAD's that a remote has, and all that the working tree has changed since.
@@ -60,7 +70,7 @@ pub fn diff_to_remote(environment: &Environment, cwd: &Path, trusted: bool) -> R
     let base =
         base.ok_or_else(|| Error::Refused("no remote has any commit of this branch; push it first".to_owned()))?;
     list_untracked_files(&git)?;
-    Ok((base.clone(), diff(&git, &[base])?))
+    Ok((base.clone(), diff(&git, &[base], "--find-renames", &[])?))
 }
 
 /// `git diff` refreshes the index, so it gets a copy.
@@ -71,13 +81,13 @@ fn with_spare_index(repository: &Repository) -> Result<(Git, tempfile::TempDir)>
     Ok((git.setting("diff.autoRefreshIndex", "true"), scratch))
 }
 
-fn diff(git: &Git, range: &[String]) -> Result<Diff> {
+fn diff(git: &Git, range: &[String], renames: &str, paths: &[&str]) -> Result<Diff> {
     // To see whether a submodule is dirty, git would run in it, under that repository's settings.
     let mut args = vec!["diff", "--ignore-submodules=dirty", "--submodule=short"];
     args.extend(range.iter().map(String::as_str));
-    let listed = git.run(&[&args[..], &["--raw", "-z", "--no-renames", "--"]].concat())?;
+    let listed = git.run(&[&args[..], &["--raw", "-z", "--no-renames", "--"], paths].concat())?;
     let mut diff = Diff { files: differences(&listed).iter().map(Difference::summary).collect(), ..Diff::default() };
-    diff.extend(&git.head(&[&args, PLAIN_PATCH, &["--find-renames", "--"]].concat(), Diff::MAX_BYTES)?);
+    diff.extend(&git.head(&[&args, PLAIN_PATCH, &[renames, "--"], paths].concat(), Diff::MAX_BYTES)?);
     Ok(diff)
 }
 

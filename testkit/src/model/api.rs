@@ -103,11 +103,16 @@ impl ScriptedApi {
     pub fn answer_titles(&self, title: &str) {
         let title = json!({"title": title});
         self.always(TITLE_PROMPT, say(title.to_string()));
-        let answer = move |request: &Request| match request.tool_names() == ["StructuredOutput"] {
-            true if request.tool_results().is_empty() => tool("StructuredOutput", title.clone()),
-            _ => say(title.to_string()),
+        self.answer_side_turns(HUB_TITLE_PROMPT, title);
+    }
+
+    /// A rule for the hub's hidden turns whose prompt holds `marker`.
+    pub fn answer_side_turns(&self, marker: &str, answer: Value) {
+        let reply = move |request: &Request| match request.tool_names() == ["StructuredOutput"] {
+            true if request.tool_results().is_empty() => tool("StructuredOutput", answer.clone()),
+            _ => say(answer.to_string()),
         };
-        self.always(HUB_TITLE_PROMPT, computed(answer));
+        self.always(marker, computed(reply));
     }
 
     fn rule(&self, marker: &str, replies: impl Iterator<Item = Reply> + Send + Sync + 'static) {

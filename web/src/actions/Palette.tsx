@@ -54,7 +54,7 @@ export const showPalette = () => showDialog(<Palette />);
 
 export function takeShortcut(event: KeyboardEvent) {
   const key = keyOf(event);
-  if (!key || (useView.getState().dialog && key !== "k")) return;
+  if (!key || event.defaultPrevented || (useView.getState().dialog && key !== "k")) return;
   const run = key === "k" ? showPalette : allCommands().find((command) => command.key === key)?.run;
   if (!run) return;
   event.preventDefault();

@@ -31,6 +31,7 @@ import type { Choice } from "../parts/Menu";
 import type { ListedThread } from "../protocol";
 import { conversation } from "../state/conversations";
 import { go, openThreadOf, showPanel, toggleSidebar, usePreferences, useView } from "../state/view";
+import { workbenchCommands } from "../workbench/commands";
 import { undoRewind } from "./rewind";
 import * as threads from "./threads";
 
@@ -101,6 +102,7 @@ export function allCommands(): Command[] {
   return [
     { label: "New thread", icon: SquarePen, slash: "new", key: "O", run: () => go("new") },
     ...(thread ? [...historyCommands(thread), ...filingCommands(thread, isArchived)] : []),
+    ...workbenchCommands(),
     { label: "Templates", icon: NotebookText, slash: "templates", run: showTemplates },
     { label: "Jobs", icon: LayoutList, slash: "jobs", run: () => go("jobs") },
     { label: "Peers", icon: Waypoints, run: () => go("peers") },

@@ -11,6 +11,7 @@ import type { UserInput } from "../protocol";
 import { useHasAgent } from "../state/agents";
 import { asInput, clearDraft, type Draft, draftOf, setDraft, useDraft } from "../state/drafts";
 import { attempt } from "../state/view";
+import { Dictation } from "../workbench/Tools";
 import { attachImages, IMAGE_TYPES, useDroppedImages } from "./images";
 import { type Choosing, Pickers } from "./pickers";
 import { useSkills, useSuggestions } from "./suggestions";
@@ -164,6 +165,7 @@ export function Composer({ draftKey, cwd, agent, choosing, send, running }: Prop
         </Menu>
         {choosing && <Pickers {...choosing} agent={agent} />}
         <span className="spacer" />
+        <Dictation draftKey={draftKey} />
         {running && hasContent && (
           <Button
             className="picker steer"

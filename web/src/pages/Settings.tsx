@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from "react";
+import { useState } from "react";
 import { shortcut } from "../actions/commands";
 import { ANSWER_MODIFIER } from "../asks/AskCard";
 import { host } from "../host";
@@ -6,11 +6,13 @@ import { call } from "../hub/connection";
 import { Failure } from "../hub/failure";
 import { useQuery } from "../hub/queries";
 import { Problem } from "../parts/marks";
+import { Setting, Switch } from "../parts/Setting";
 import { Page } from "../parts/TopBar";
 import type { Preferences as HubPreferences } from "../protocol";
 import { agentName, findModel, loadAgents, useAgents } from "../state/agents";
 import { attempt, type Preferences, usePreferences } from "../state/view";
 import { forgetPickedModel } from "../thread/NewThread";
+import { WorkbenchSettings } from "../workbench/WorkbenchSettings";
 import { AgentStatus } from "./AgentStatus";
 import { Endpoints } from "./Endpoints";
 
@@ -19,34 +21,14 @@ const SHORTCUTS = {
   "New thread": shortcut("O"),
   "Find in thread": shortcut("f"),
   "Show changes": shortcut("G"),
+  Terminal: shortcut("`"),
+  Files: shortcut("E"),
+  "Open a file": shortcut("p"),
   "Side bar": shortcut("b"),
   "Steer the running turn": shortcut("Enter"),
   "Stop the running turn": "Esc",
   "Allow, or decline": `${ANSWER_MODIFIER}Y / ${ANSWER_MODIFIER}N`,
 };
-
-function Setting({ label, hint, children }: { label: string; hint?: string; children: ReactNode }) {
-  return (
-    // biome-ignore lint/a11y/noLabelWithoutControl: the control is among the children.
-    <label>
-      <span className="grow">
-        {label} {hint && <small>{hint}</small>}
-      </span>
-      {children}
-    </label>
-  );
-}
-
-function Switch({ isOn, set }: { isOn: boolean; set(isOn: boolean): unknown }) {
-  return (
-    <input
-      type="checkbox"
-      className="switch"
-      checked={isOn}
-      onChange={({ target }) => attempt(() => set(target.checked))}
-    />
-  );
-}
 
 function ModelSelect({
   value,
@@ -153,6 +135,7 @@ export function Settings() {
           </section>
         </>
       )}
+      <WorkbenchSettings />
       <section>
         <h2>Shortcuts</h2>
         <ul className="card list dense">

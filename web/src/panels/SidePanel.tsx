@@ -1,9 +1,11 @@
 import { FileDiff, X } from "lucide-react";
-import { useEffect, useRef } from "react";
+import { type CSSProperties, lazy, Suspense, useEffect, useRef } from "react";
 import { type OnComment, Patch } from "../diff/Diff";
 import { useQuery } from "../hub/queries";
 import { JobAnswer, JobHeading, useJob } from "../pages/job";
 import { Button, IconButton } from "../parts/buttons";
+import { Grip } from "../parts/Grip";
+import { Guard } from "../parts/Guard";
 import { Empty, Loading, Problem } from "../parts/marks";
 import { agentName } from "../state/agents";
 import { useConversation } from "../state/conversations";
@@ -11,7 +13,13 @@ import { addToDraft } from "../state/drafts";
 import { isNarrow, type Panel, showPanel, toast } from "../state/view";
 import { baseName, counted } from "../text/format";
 import { Folder } from "../text/Link";
-import { FileView } from "./FileView";
+import { useHabits } from "../workbench/state";
+
+const Commit = lazy(() => import("../commit/Commit"));
+const Explanation = lazy(() => import("../explain/Explanation"));
+const Files = lazy(() => import("../files/Files"));
+
+const TITLES = { changes: "Changes", review: "Review", files: "Files", commit: "Commit", explain: "Explanation" };
 
 function Changes({ threadId }: { threadId: string }) {
   const lastTurn = useConversation(threadId, ({ turns }) => `${turns.at(-1)?.id} ${turns.at(-1)?.status}`);
@@ -66,7 +74,8 @@ function Review({ id, threadId }: { id: string; threadId: string }) {
 }
 
 export function SidePanel({ panel, threadId = "" }: { panel: Panel; threadId?: string }) {
-  const title = panel.kind === "file" ? baseName(panel.path) : panel.kind === "review" ? "Review" : "Changes";
+  const title = panel.kind === "file" ? baseName(panel.path) : TITLES[panel.kind];
+  const width = useHabits((habits) => habits.panelWidth);
   const element = useRef<HTMLElement>(null);
   useEffect(() => element.current?.focus(), []);
   return (
@@ -75,8 +84,15 @@ export function SidePanel({ panel, threadId = "" }: { panel: Panel; threadId?: s
       className="panel"
       aria-label={title}
       tabIndex={-1}
+      style={{ "--panel-width": width && `${width}px` } as CSSProperties}
       onKeyDown={(event) => event.key === "Escape" && !event.defaultPrevented && showPanel()}
     >
+      <Grip
+        label="Resize the panel"
+        edge="left"
+        size={width}
+        resize={(panelWidth) => useHabits.setState({ panelWidth })}
+      />
       <div className="top-bar">
         <h2>{title}</h2>
         <div className="top-detail">{panel.kind === "file" && <span className="clipped">{panel.path}</span>}</div>
@@ -84,7 +100,15 @@ export function SidePanel({ panel, threadId = "" }: { panel: Panel; threadId?: s
       </div>
       {panel.kind === "changes" && <Changes threadId={threadId} />}
       {panel.kind === "review" && <Review key={panel.job} id={panel.job} threadId={threadId} />}
-      {panel.kind === "file" && <FileView key={panel.path} location={panel} />}
+      <Guard key={panel.kind === "file" ? "files" : panel.kind}>
+        <Suspense fallback={<Loading />}>
+          {(panel.kind === "file" || panel.kind === "files") && (
+            <Files location={"path" in panel ? panel : undefined} />
+          )}
+          {panel.kind === "commit" && <Commit threadId={threadId || undefined} />}
+          {panel.kind === "explain" && <Explanation thread={threadId} {...panel} />}
+        </Suspense>
+      </Guard>
     </aside>
   );
 }

@@ -52,7 +52,10 @@ export interface CodexMethods {
   "turn/steer": [Of<Message & { expectedTurnId: string }>, unknown];
   "turn/interrupt": [InTurn, unknown];
   "skills/list": [{ cwds: string[] }, { data: { skills: Skill[] }[] }];
-  fuzzyFileSearch: [{ query: string; roots: string[] }, { files: { path: string; root: string; file_name: string }[] }];
+  fuzzyFileSearch: [
+    { query: string; roots: string[] },
+    { files: { path: string; root: string; file_name: string; match_type: "file" | "directory" }[] },
+  ];
 }
 
 type Delta = InTurn<{ itemId: string; delta: string; summaryIndex?: number; contentIndex?: number }>;
@@ -84,6 +87,8 @@ interface Notifications {
   "item/commandExecution/outputDelta": Delta;
   "serverRequest/resolved": Of<{ requestId: number }>;
   "tieline/job/progress": wire.JobProgress;
+  "tieline/terminal/changed": wire.TerminalList;
+  "tieline/terminal/output": wire.TerminalOutput;
   warning: Of<{ message: string }>;
   error: InTurn<{ error: wire.TurnError; willRetry: boolean }>;
 }

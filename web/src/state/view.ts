@@ -6,7 +6,11 @@ import { host } from "../host";
 import { Failure } from "../hub/failure";
 import type { FileLocation } from "../text/links";
 
-export type Panel = { kind: "changes" } | ({ kind: "file" } & FileLocation) | { kind: "review"; job: string };
+export type Panel =
+  | { kind: "changes" | "files" | "commit" }
+  | ({ kind: "file" } & FileLocation)
+  | { kind: "review"; job: string }
+  | { kind: "explain"; turn: string; item: string };
 
 export interface Toast {
   message: string;

@@ -1,19 +1,14 @@
 import mermaid from "mermaid";
 import type { ReactNode } from "react";
 import { useLoaded } from "../hub/queries";
+import { coloursOf } from "../parts/colours";
 import { useIsDark } from "../parts/theme";
 
 const LIMITS = { securityLevel: "strict", maxTextSize: 20_000, maxEdges: 300, htmlLabels: false } as const;
 
 /** An image cannot read the page's variables, so it is given their values. */
 function pageColours() {
-  const probe = document.body.appendChild(document.createElement("span"));
-  const colour = (name: string) => {
-    probe.style.color = `var(--${name})`;
-    return getComputedStyle(probe).color;
-  };
-  const [page, fill, line, text] = ["page", "sunken", "faint", "text"].map(colour);
-  probe.remove();
+  const [page, fill, line, text] = coloursOf("page", "sunken", "faint", "text");
   return {
     background: page,
     edgeLabelBackground: page,

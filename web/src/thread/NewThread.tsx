@@ -18,6 +18,7 @@ import { asChange, type Choices, choicesOf } from "../state/choices";
 import { update } from "../state/conversations";
 import { asDraft, clearDraft, draftOf, NEW_THREAD, setDraft } from "../state/drafts";
 import { go, useView } from "../state/view";
+import { Tools } from "../workbench/Tools";
 
 /** The model is remembered. Wider permissions and plan mode are chosen for one thread at a time. */
 const usePicked = create<Partial<Choices>>(() => host.recall("model") ?? {});
@@ -78,7 +79,9 @@ export function NewThread() {
 
   return (
     <>
-      <TopBar title="New thread" />
+      <TopBar title="New thread">
+        <Tools cwd={root.path} model={choices?.model} />
+      </TopBar>
       <div className="welcome column">
         <img src={icon} alt="" />
         <h2>

@@ -29,6 +29,7 @@ import { titleOf } from "../text/format";
 import { Folder } from "../text/Link";
 import { Words } from "../text/Words";
 import { Transcript } from "../transcript/Transcript";
+import { Tools } from "../workbench/Tools";
 import { Gauge } from "./Gauge";
 
 function onVisibilityChange(listener: () => void) {
@@ -67,6 +68,7 @@ function Header({ thread, isArchived }: { thread: ListedThread; isArchived: bool
   return (
     <TopBar title={titleOf(thread)} detail={detail}>
       <Gauge threadId={thread.id} />
+      <Tools cwd={thread.cwd} model={useConversation(thread.id, (state) => state.choices?.model)} />
       <IconButton icon={FileDiff} label="Changes" aria-pressed={showsChanges} run={toggleChanges} />
       <Menu
         label="Thread actions"

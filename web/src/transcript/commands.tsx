@@ -7,6 +7,7 @@ import { useIsAsked } from "../state/conversations";
 import { Ansi, terminalLines } from "../text/Ansi";
 import { bareCommand, counted, duration } from "../text/format";
 import { FileLink } from "../text/Link";
+import { ExplainMark } from "../workbench/Tools";
 import { Fold, useUnfolded } from "./Fold";
 
 type Execution = ItemOf<"commandExecution">;
@@ -37,6 +38,7 @@ export function Command({ id, item }: { id: string; item: Execution }) {
         </button>
         <Outcome item={item} />
         {isOpen && <CopyButton label="Copy the command" text={bareCommand(item.command)} />}
+        {item.status !== "inProgress" && <ExplainMark rowKey={id} item={item.id} />}
       </div>
       {hidden > 0 && (
         <button type="button" className="more" onClick={toggle}>

@@ -6,6 +6,7 @@ mod history;
 mod hooks;
 mod jobs;
 mod memory;
+mod panels;
 mod relay;
 mod replay;
 mod sampling;
@@ -40,6 +41,8 @@ pub enum Family {
     Open,
     /// The web UI: a long thread, streaming, and the first load
     Web,
+    /// The web UI's terminal and files
+    Panels,
     /// Searching 100,000 messages (needs `rg`)
     Search,
     /// Importing a transcript of 100 MB (needs `jq`)
@@ -74,6 +77,7 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::Relay => relay::measure().await,
             Family::Open => history::measure_open().await,
             Family::Web => web::measure().await,
+            Family::Panels => panels::measure().await,
             Family::Search => transcripts::measure_search().await,
             Family::Import => transcripts::measure_import().await,
             Family::Sync => transcripts::measure_sync().await,

@@ -81,7 +81,7 @@ impl Http {
         Ok(Self { client: client.map_err(Error::failed)?, name: name.to_owned(), base_url, token })
     }
 
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let mut url = self.base_url.clone();
         url.set_path(&format!("{}/{path}", self.base_url.path().trim_end_matches('/')));
         self.token.iter().fold(self.client.request(method, url), RequestBuilder::bearer_auth)
@@ -106,7 +106,7 @@ impl Http {
         self.send(self.request(Method::POST, "responses").header("accept", "text/event-stream").json(body)).await
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, Refusal> {
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Refusal> {
         let mut response = request.send().await.map_err(|error| {
             let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
             let cause = cause.map_or_else(|| "the request failed".to_owned(), ToString::to_string);

@@ -3,6 +3,7 @@
 pub(crate) mod endpoint;
 mod request;
 mod session;
+pub(crate) mod transcription;
 mod translate;
 
 use std::sync::Arc;

@@ -5,9 +5,11 @@
 
 pub mod os;
 
+use std::{collections::BTreeSet, sync::Mutex};
+
 use tieline_protocol::{Error, SessionId};
 
-use crate::Result;
+use crate::{Result, registry::lock};
 
 /// The variables in which the agents tell a command which session runs it.
 pub const SESSION_VARIABLES: [&str; 2] = ["CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID"];
@@ -26,6 +28,24 @@ const READING_METHODS: &[&str] = &[
     "tieline/job/wait",
     "tieline/job/log",
 ];
+
+static USERS_PROCESSES: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+
+/// While this lives, a child of the hub and its descendants count as the user's own, as in any other terminal.
+pub struct UsersProcess(u32);
+
+impl UsersProcess {
+    pub fn new(process: u32) -> Self {
+        lock(&USERS_PROCESSES).insert(process);
+        Self(process)
+    }
+}
+
+impl Drop for UsersProcess {
+    fn drop(&mut self) {
+        lock(&USERS_PROCESSES).remove(&self.0);
+    }
+}
 
 /// Ordered from the most free to the least.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,11 +96,12 @@ pub fn is_below_hub(process: u32) -> bool {
     ancestry(process).last() == Some(&std::process::id())
 }
 
-/// The process and its ancestors, up to the hub or else the first process. `None` if it has gone, in which case
+/// The process and its ancestors, up to the hub, a terminal's program, or else the first process. `None` if it has gone, in which case
 /// another one may hold its socket.
 fn line_of_descent(process: u32) -> Option<Vec<u32>> {
     let mut line = vec![process];
-    while let Some(&last) = line.last().filter(|&&last| last > 1 && last != std::process::id()) {
+    let is_top = |process| process <= 1 || process == std::process::id() || lock(&USERS_PROCESSES).contains(&process);
+    while let Some(&last) = line.last().filter(|&&last| !is_top(last)) {
         match (os::parent(last), line.len()) {
             (Some(parent), _) => line.push(parent),
             (None, 1) => return None,

@@ -1,23 +1,22 @@
 //! A file that a thread mentions, read for a viewer.
 
-use std::{fs, io::Read, path::Path};
+use std::{fs, io, path::Path};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use tieline_agents::Context;
 use tieline_protocol::{
     Error,
     methods::{FileContent, FileReadParams},
 };
+use tieline_workspace::{file_content, image_type, read_bounded};
 
 use crate::{Result, client::Client, hub::blocking};
-
-const MAX_BYTES: u64 = 8 << 20;
 
 pub async fn read(client: &Client, FileReadParams { path, image_only }: FileReadParams) -> Result<FileContent> {
     let context = client.context.clone();
     let path = context.cwd.join(context.environment.expand_home(&path));
     let read = move || {
-        let content = path.canonicalize().and_then(|real| content(&real, image_only, &context));
+        check_not_secret(&context, &path)?;
+        let content = path.canonicalize().and_then(|real| content(&real, image_only));
         content.map_err(|cause| Error::invalid(format_args!("{}: {cause}", path.display())))
     };
     blocking(read).await?
@@ -34,40 +33,21 @@ pub fn holds_secrets(Context { environment, home, .. }: &Context, path: &Path) -
     path.canonicalize().is_ok_and(|path| secrets.any(|secret| secret.starts_with(&path)))
 }
 
-fn content(path: &Path, image_only: bool, context: &Context) -> std::io::Result<FileContent> {
-    let refuse = |reason: &str| Err(std::io::Error::other(reason));
-    if holds_secrets(context, path) {
-        return refuse("it holds a login or tokens, so it is not shown");
-    }
-    if image_only && image_type(path).is_none() {
-        return refuse("it is not an image");
-    }
-    // Opening a pipe would wait for ever.
-    if !fs::metadata(path)?.is_file() {
-        return refuse("it is not a file");
-    }
-    let mut bytes = Vec::new();
-    if fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-        return refuse("it is over 8 MB; open it in an editor");
-    }
-    match image_type(path) {
-        Some(kind) => {
-            Ok(FileContent::Image { url: format!("data:image/{kind};base64,{}", BASE64_STANDARD.encode(bytes)) })
-        }
-        None if bytes.contains(&0) => refuse("it is neither UTF-8 text nor an image; open it in its own program"),
-        None => {
-            Ok(FileContent::Text { text: String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned() })
-        }
+/// For showing or editing one file. The folders above a secret can be listed.
+pub fn check_not_secret(context: &Context, path: &Path) -> Result<()> {
+    match holds_secrets(context, path) && !path.is_dir() {
+        true => Err(Error::invalid(format_args!("{}: it holds a login or tokens, so it is not shown", path.display()))),
+        false => Ok(()),
     }
 }
 
-fn image_type(path: &Path) -> Option<&'static str> {
-    Some(match &*path.extension()?.to_str()?.to_ascii_lowercase() {
-        "png" => "png",
-        "jpg" | "jpeg" => "jpeg",
-        "gif" => "gif",
-        "webp" => "webp",
-        "svg" => "svg+xml",
-        _ => return None,
-    })
+fn content(path: &Path, image_only: bool) -> io::Result<FileContent> {
+    if image_only && image_type(path).is_none() {
+        return Err(io::Error::other("it is not an image"));
+    }
+    // Opening a pipe would wait for ever.
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a file"));
+    }
+    file_content(path, &read_bounded(fs::File::open(path)?)?)
 }

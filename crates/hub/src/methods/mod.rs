@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 pub use clean::{prune_daily, release_checkpoints};
 pub use file_search::FileSearches;
-pub use file_view::holds_secrets;
+pub use file_view::{check_not_secret, holds_secrets};
 pub use list::resolve;
 pub use native_index::NativeIndex;
 use serde::{Deserialize, Serialize};
@@ -116,6 +116,9 @@ const KNOWN_THREAD_METHODS: &[&str] = &[
 ];
 
 async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
+    if let Some(answer) = crate::workbench::serve(hub, request).await? {
+        return Ok(answer);
+    }
     let client = &request.client;
     match &*request.method {
         "thread/list" => json(list::threads(hub, client, request.parse()?).await),

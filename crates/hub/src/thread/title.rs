@@ -1,7 +1,6 @@
 //! A name for a thread whose client gives it none.
 
 use serde::Deserialize;
-use serde_json::json;
 use tieline_protocol::one_line;
 use tieline_transcripts::as_data;
 
@@ -32,8 +31,8 @@ impl LiveThread {
         self.conversation.record.state.title_requested = true;
         self.conversation.save();
         tokio::spawn(async move {
-            let schema = json!({"type": "object", "properties": {"title": {"type": "string"}}, "required": ["title"], "additionalProperties": false});
-            match side_turn::run(&hub, context.clone(), &settings, &prompt, schema).await {
+            let schema = side_turn::object([("title", side_turn::string())]);
+            match side_turn::run(&hub, context.clone(), Some(&settings.model), &settings.cwd, &prompt, schema).await {
                 Ok(Titled { title }) => {
                     let params = field("threadId", id).with("name", one_line(&title, MAX_TITLE_CHARS));
                     LocalClient::new(&hub, context)

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod codex_app;
+mod desktop;
 mod folder;
 mod manuals;
 mod purge;
@@ -16,10 +17,11 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 pub use bundle::{WORKER, worker_reminder};
+pub use desktop::remember_workspace;
 use serde::Serialize;
 use tieline_config::{Environment, Home, Program};
 
-use self::{folder::Folder, server::Server};
+use self::{desktop::Desktop, folder::Folder, server::Server};
 use crate::{app_server::daemon, output, usage_error};
 
 const BACKUP: &str = "tieline-backup";
@@ -29,7 +31,7 @@ const BACKUP: &str = "tieline-backup";
 /// It installs a plugin in Claude Code and a skill in Codex, and registers `tieline mcp` with both. It shows what it
 /// will change and asks first, and keeps a copy of each file that it edits. Run it again after an upgrade.
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("action").args(["check", "uninstall", "mode", "completions", "man"])))]
+#[command(group(clap::ArgGroup::new("action").args(["check", "uninstall", "desktop", "mode", "completions", "man"])))]
 pub struct Args {
     /// Do not ask
     #[arg(short, long, conflicts_with_all = ["check", "mode", "completions", "man"])]
@@ -49,6 +51,9 @@ pub struct Args {
     /// Uninstall, and delete tieline's settings and history too
     #[arg(long, conflicts_with_all = ["check", "mode", "completions", "man"])]
     purge: bool,
+    /// Only add a Linux desktop entry that opens `tieline ui --app`, with the recent workspaces in its menu
+    #[arg(long, conflicts_with_all = ["purge", "json", "codex_app"])]
+    desktop: bool,
     /// Only print a section for CLAUDE.md that says when to use Codex
     #[arg(long)]
     mode: Option<bundle::Mode>,
@@ -105,6 +110,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Args { mode: Some(mode), .. } => output::line(mode.section())?,
         Args { completions: Some(shell), .. } => manuals::print_completions(shell)?,
         Args { man: Some(folder), .. } => manuals::write_man_pages(&folder)?,
+        Args { desktop: true, yes, .. } => install_for_desktop(environment, yes)?,
         Args { check: true, codex_app: true, json, .. } => return check(&codex_app::wanted(environment)?, json),
         Args { check: true, json, .. } => return check(&items(environment, &installed(environment)?)?, json),
         Args { uninstall: false, codex_app: true, yes, .. } => install_for_app(environment, yes)?,
@@ -158,6 +164,11 @@ fn install_for_app(environment: &Environment, yes: bool) -> Result<()> {
     Ok(())
 }
 
+fn install_for_desktop(environment: &Environment, yes: bool) -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "desktop entries are for Linux; `tieline ui --app` works without one");
+    install(vec![Box::new(Desktop::read(environment)?)], yes, "Find tieline among your applications, and pin it.")
+}
+
 fn install_for_agents(environment: &Environment, yes: bool) -> Result<()> {
     let items = items(environment, &installed(environment)?)?;
     for program in Program::ALL {
@@ -182,6 +193,9 @@ fn uninstall(environment: &Environment, only_app: bool, purges: bool, yes: bool)
     let (mut items, home) =
         (items(environment, if only_app { &[] } else { &Program::ALL })?, Home::locate(environment));
     items.extend(codex_app::possible(environment)?);
+    if !only_app {
+        items.push(Box::new(Desktop::read(environment)?));
+    }
     items.retain(|item| item.report().state != State::Missing);
     let mut steps = Vec::from_iter(items.iter().map(|item| format!("remove {}", item.report())));
     if purges {

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result, bail};
 use tieline_client::Hub;
-use tieline_config::{Config, Environment, Home, KeyringEntry, McpEntry, Program, SavedToken};
+use tieline_config::{Config, Environment, Home, KeyringEntry, McpEntry, Program, SavedToken, Voice};
 
 use super::BACKUP;
 use crate::output;
@@ -20,7 +20,9 @@ pub fn check(home: &Home) -> Result<()> {
 
 pub fn delete(environment: &Environment, home: &Home) -> Result<()> {
     Hub::for_upkeep(environment).stop()?;
-    for (name, endpoint) in Config::load(home).into_iter().flat_map(|config| config.endpoints) {
+    let Config { endpoints, voice, .. } = Config::load(home).unwrap_or_default();
+    for (name, endpoint) in endpoints.into_iter().chain(voice.endpoint().map(|server| (Voice::NAME.to_owned(), server)))
+    {
         if endpoint.saved_token == Some(SavedToken::InKeyring) {
             KeyringEntry::new(environment, &name, &endpoint.base_url).clear();
         }

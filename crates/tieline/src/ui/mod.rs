@@ -4,6 +4,7 @@ mod access;
 mod assets;
 mod routes;
 mod transfer;
+mod window;
 mod workspace;
 
 use std::{
@@ -19,8 +20,9 @@ use axum::serve::ListenerExt;
 use tieline_client::Hub;
 use tieline_config::Environment;
 use tieline_protocol::methods::Transport;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::watch};
 
+pub use self::window::CLASS as WINDOW_CLASS;
 use self::{access::Access, routes::Site, workspace::Workspace};
 use crate::{
     app_server::{listener::stop_signal, websocket::Service},
@@ -39,11 +41,21 @@ pub struct Args {
     /// Print the URL, and start no browser
     #[arg(long)]
     no_open: bool,
+    /// Open a Chromium window of its own, and stop serving when that closes
+    #[arg(long, conflicts_with = "no_open")]
+    app: bool,
+    /// For the desktop entry: the same, in the login shell's environment
+    #[arg(long, hide = true)]
+    from_desktop: bool,
 }
 
 pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
     let environment = Environment::current();
+    if args.from_desktop {
+        return window::reopen_in_login_shell(&environment, &args.workspace);
+    }
     let workspace = Workspace::open(&args.workspace, &environment.user_home())?;
+    let whole_path = args.workspace.canonicalize()?;
     std::env::set_current_dir(workspace.first_root())?;
     let hub = Hub::new(&environment, overrides, Transport::Socket)?;
     let (listener, stopped) = (listen(args.port, &workspace).await?, stop_signal()?);
@@ -51,16 +63,25 @@ pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
     hub.connect("tieline").await?;
 
     let access = Access::new(listener.local_addr()?.port())?;
+    let window = args.app.then(|| window::command(&environment, &access.single_use_url()?)).transpose()?;
     output::line(access.url())?;
-    output::note("Ctrl-C stops serving the page. Running turns and jobs go on.");
-    if !args.no_open {
+    output::note("Ctrl-C stops serving the page. Running turns, jobs and terminals go on.");
+    if args.app {
+        let remembered = crate::setup::remember_workspace(&environment, &whole_path);
+        remembered.unwrap_or_else(|cause| {
+            output::note(format_args!("warning: the recent workspaces stay as they were: {cause}"))
+        });
+    } else if !args.no_open {
         open_browser(access.single_use_url()?);
     }
-    let site = Site { access, workspace, service: Service { hub, auth: None, observer: None } };
+    let (pages, open_pages) = watch::channel(0);
+    let window_closed = async { Some(window::show(window?, open_pages).await) };
+    let site = Site { access, workspace, pages, service: Service { hub, auth: None, observer: None } };
     let listener = listener.tap_io(|client| drop(client.set_nodelay(true)));
     tokio::select! {
         served = axum::serve(listener, routes::router(Arc::new(site))) => Ok(served?),
         () = stopped => Ok(()),
+        Some(closed) = window_closed => closed,
     }
 }
 

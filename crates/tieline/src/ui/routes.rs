@@ -28,6 +28,8 @@ pub struct Site {
     pub access: Access,
     pub workspace: Workspace,
     pub service: Service,
+    /// How many sockets are open.
+    pub pages: tokio::sync::watch::Sender<usize>,
 }
 
 pub type Shared = State<Arc<Site>>;
@@ -92,7 +94,9 @@ async fn socket(State(site): Shared, mut request: Request) -> Response {
     let upgrade = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {
         if let Ok(client) = upgrade.await {
+            site.pages.send_modify(|count| *count += 1);
             site.service.join(TokioIo::new(client), None).await;
+            site.pages.send_modify(|count| *count -= 1);
         }
     });
     response

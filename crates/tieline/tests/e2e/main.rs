@@ -48,4 +48,5 @@ mod usage;
 mod vendor_switch;
 mod web_pages;
 mod web_server;
+mod workbench;
 mod workers;

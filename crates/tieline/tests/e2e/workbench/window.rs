@@ -1,0 +1,53 @@
+#![cfg(target_os = "linux")]
+
+use testkit::{Background, World, eventually, json};
+
+/// The real browser, with no screen and no way off this machine.
+fn headless_chromium() -> String {
+    let options = "--headless --no-sandbox --disable-gpu --proxy-server=$HTTPS_PROXY";
+    let noting = r#"echo "$$ $FROM_PROFILE $*" >"$TESTKIT_WORLD/browser""#;
+    format!("{noting}\nTMPDIR=/tmp exec {} {options} \"$@\"", testkit::chromium().unwrap().display())
+}
+
+#[tokio::test]
+async fn the_desktop_entry_opens_a_window_in_the_login_environment_and_serving_ends_with_it() {
+    let world =
+        World::builder().without("claude").without("codex").stub("chromium", &headless_chromium()).build().await;
+    // The system's profile may set `PATH` anew.
+    world.write(
+        world.home.join(".profile"),
+        format!("export FROM_PROFILE=login PATH={}:/usr/bin:/bin", world.bin.display()),
+    );
+    let older = Vec::from_iter((1..=6).map(|number| world.write(format!("{number}.code-workspace"), "")));
+    let odd = world.write("50% \"of\" $it/file", "").parent().unwrap().to_owned();
+    world.write(world.tieline_home.join("recent.json"), json!([&odd]).to_string());
+    world.run(["setup", "--desktop", "--yes"]).await.success();
+    let entry = world.home.join(".local/share/applications/tieline.desktop");
+    assert!(world.read(world.home.join(".local/share/icons/hicolor/scalable/apps/tieline.svg")).starts_with("<svg"));
+    let exec = world
+        .read(&entry)
+        .lines()
+        .find_map(|line| line.strip_prefix("Exec="))
+        .unwrap()
+        .replace(r"\\", r"\")
+        .replace("%%", "%");
+    world.write(world.tieline_home.join("recent.json"), json!(older).to_string());
+
+    let client = world.connect(world.tieline(["app-server"]).current_dir(&odd)).initialized().await;
+    let terminal = client.call("tieline/terminal/open", json!({"cwd": "."})).await;
+    let mut ui = Background::spawn(&mut world.command("sh", ["-c", &format!("exec {exec}")]));
+    ui.line_with("http://").await;
+    eventually("the page", async || world.hub_status().await.clients == 2 && world.root.join("browser").exists()).await;
+    let started = world.read(world.root.join("browser"));
+    let profile = format!("--user-data-dir={}/window --class=tieline", world.tieline_home.display());
+    assert!(started.contains(" login --app=http://127.0.0.1:") && started.contains(&profile), "{started}");
+    let text = world.read(&entry);
+    let names = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix("Name=")));
+    assert_eq!((names.len(), names[1], names[6]), (7, "50% \"of\" $it", "5.code-workspace"));
+
+    world.kill(started.split(' ').next().unwrap().parse().unwrap()).await;
+    assert!(ui.exit_status().await.success(), "{}", ui.output());
+    assert_eq!(client.call("tieline/terminal/list", json!({})).await["terminals"], json!([terminal]));
+    world.run(["setup", "--uninstall", "--yes"]).await.success();
+    assert!(!entry.exists());
+}
