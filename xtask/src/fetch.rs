@@ -62,12 +62,13 @@ pub fn agents(sh: &Shell) -> Result<()> {
     Ok(sh.write_file(stamp, installed)?)
 }
 
-/// What Claude Code's sandbox needs on Linux, tmux, OpenSSH, and a browser.
+/// What Claude Code's sandbox needs on Linux, tmux, OpenSSH, Django, and a browser.
 pub fn system_packages(sh: &Shell, with_browser: bool) -> Result<()> {
     let needed = [
         ("bwrap", "bubblewrap"),
         ("socat", "socat"),
         ("tmux", "tmux"),
+        ("django-admin", "python3-django"),
         ("ssh", "openssh-client"),
         (testkit::SSHD, "openssh-server"),
     ]

@@ -25,7 +25,6 @@ function Screen({ id }: { id: number }) {
   const [parent, epoch, isDark] = [useRef<HTMLDivElement>(null), useConnection((state) => state.epoch), useIsDark()];
   const [xterm, setXterm] = useState<Terminal>();
   const [hasSelection, setHasSelection] = useState(false);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a new connection has to attach again.
   useEffect(() => {
     const { xterm, detach } = attach(id, parent.current as HTMLElement);
     xterm.onSelectionChange(() => setHasSelection(xterm.getSelection().trim() !== ""));
@@ -34,7 +33,6 @@ function Screen({ id }: { id: number }) {
     setXterm(xterm);
     return detach;
   }, [id, epoch]);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the page's colours follow from it.
   useEffect(() => {
     if (xterm) xterm.options.theme = pageTheme();
   }, [xterm, isDark]);

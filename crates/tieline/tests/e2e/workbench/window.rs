@@ -37,7 +37,8 @@ async fn the_desktop_entry_opens_a_window_in_the_login_environment_and_serving_e
     let terminal = client.call("tieline/terminal/open", json!({"cwd": "."})).await;
     let mut ui = Background::spawn(&mut world.command("sh", ["-c", &format!("exec {exec}")]));
     ui.line_with("http://").await;
-    eventually("the page", async || world.hub_status().await.clients == 2 && world.root.join("browser").exists()).await;
+    eventually("the page", async || world.hub_status().await.clients == Some(2) && world.root.join("browser").exists())
+        .await;
     let started = world.read(world.root.join("browser"));
     let profile = format!("--user-data-dir={}/window --class=tieline", world.tieline_home.display());
     assert!(started.contains(" login --app=http://127.0.0.1:") && started.contains(&profile), "{started}");
