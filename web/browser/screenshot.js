@@ -24,7 +24,7 @@ const terminal = terminalOf(tab);
 await page.keyboard.press("Control+b");
 await role("button", "src/limiter.ts:11").click();
 await role("button", "File tree").click();
-await role("treeitem", /^src/).click();
+await role("treeitem", "limiter.ts Modified").waitFor();
 await role("button", "Terminal").click();
 await terminal.prints("project");
 await terminal.enter("PS1='\\W $ '; clear");

@@ -1,5 +1,5 @@
 import { ChevronRight, File } from "lucide-react";
-import { type KeyboardEvent, useId, useMemo, useRef, useState } from "react";
+import { type KeyboardEvent, useEffect, useId, useMemo, useRef, useState } from "react";
 import { VList, type VListHandle } from "virtua";
 import { create } from "zustand";
 import { call, useWorkspace } from "../hub/connection";
@@ -85,6 +85,12 @@ export function Tree({ shown, open }: { shown?: string; open(path: string): void
     }
     return rows;
   }, [roots, listings]);
+
+  useEffect(() => {
+    const root = roots.find(({ path }) => shown?.startsWith(`${path}/`))?.path;
+    for (let end = root?.length ?? -1; shown && end > 0; end = shown.indexOf("/", end + 1))
+      useUnfolded.setState({ [shown.slice(0, end)]: true });
+  }, [shown, roots]);
 
   function press({ kind, path }: Row) {
     if (kind === "file") open(path);

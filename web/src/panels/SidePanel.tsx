@@ -1,6 +1,7 @@
 import { FileDiff, X } from "lucide-react";
 import { type CSSProperties, lazy, Suspense, useEffect, useRef } from "react";
 import { type OnComment, Patch } from "../diff/Diff";
+import { useWorkspace } from "../hub/connection";
 import { useQuery } from "../hub/queries";
 import { JobAnswer, JobHeading, useJob } from "../pages/job";
 import { Button, IconButton } from "../parts/buttons";
@@ -11,7 +12,7 @@ import { agentName } from "../state/agents";
 import { useConversation } from "../state/conversations";
 import { addToDraft } from "../state/drafts";
 import { isNarrow, type Panel, showPanel, toast } from "../state/view";
-import { baseName, counted } from "../text/format";
+import { baseName, counted, relativeTo } from "../text/format";
 import { Folder } from "../text/Link";
 import { useHabits } from "../workbench/state";
 
@@ -75,6 +76,7 @@ function Review({ id, threadId }: { id: string; threadId: string }) {
 
 export function SidePanel({ panel, threadId = "" }: { panel: Panel; threadId?: string }) {
   const title = panel.kind === "file" ? baseName(panel.path) : TITLES[panel.kind];
+  const { roots } = useWorkspace();
   const width = useHabits((habits) => habits.panelWidth);
   const element = useRef<HTMLElement>(null);
   useEffect(() => element.current?.focus(), []);
@@ -95,7 +97,9 @@ export function SidePanel({ panel, threadId = "" }: { panel: Panel; threadId?: s
       />
       <div className="top-bar">
         <h2>{title}</h2>
-        <div className="top-detail">{panel.kind === "file" && <span className="clipped">{panel.path}</span>}</div>
+        <div className="top-detail">
+          {panel.kind === "file" && <span className="clipped">{relativeTo(roots[0].path, panel.path)}</span>}
+        </div>
         <IconButton icon={X} label="Close the panel" run={() => showPanel()} />
       </div>
       {panel.kind === "changes" && <Changes threadId={threadId} />}

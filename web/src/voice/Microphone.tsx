@@ -85,8 +85,7 @@ export default function Microphone({ draftKey }: { draftKey: string }) {
       <button
         type="button"
         className="picker microphone"
-        aria-label="Dictate"
-        aria-pressed={isOn}
+        aria-label={isOn ? `${LABELS[state]}. Release the microphone` : "Dictate"}
         title={isOn ? "Release the microphone" : "Dictate"}
         data-state={state}
         onPointerDown={(event) => event.preventDefault()}

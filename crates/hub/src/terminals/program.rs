@@ -53,7 +53,13 @@ impl Launch {
     pub fn new(environment: &Environment, cwd: PathBuf) -> Self {
         let mut variables = environment.variables().clone();
         variables.retain(|name, _| !OUTER_VARIABLES.contains(&name.as_str()));
-        let own = [("TERM", "xterm-256color"), ("COLORTERM", "truecolor"), ("PWD", &cwd.to_string_lossy())];
+        let own = [
+            ("TERM", "xterm-256color"),
+            ("COLORTERM", "truecolor"),
+            ("PWD", &cwd.to_string_lossy()),
+            // The kept screen knows no line-drawing character set, so curses is to draw boxes in Unicode.
+            ("NCURSES_NO_UTF8_ACS", "1"),
+        ];
         variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
         Self { cwd, variables }
     }

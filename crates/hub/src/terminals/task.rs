@@ -73,7 +73,7 @@ struct Stopping {
 }
 
 fn prompt(command: &str) -> Vec<u8> {
-    format!("\x1b[0;2m$\x1b[0;1m {}\x1b[0m\r\n", tieline_protocol::one_line(command, 2000)).into_bytes()
+    format!("\x1b[0;1m$ {}\x1b[0m\r\n", tieline_protocol::one_line(command, 2000)).into_bytes()
 }
 
 impl Terminal {

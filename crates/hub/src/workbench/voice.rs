@@ -23,6 +23,8 @@ use crate::{
 const SAMPLE_RATE: u32 = 24_000;
 const BYTES_PER_SECOND: usize = 2 * SAMPLE_RATE as usize;
 const MAX_SECONDS: usize = 60;
+/// It only puts the thread on Codex, since no turn runs there.
+const CODEX_MODEL: &str = "gpt-realtime";
 const REALTIME_LIMIT: Duration = Duration::from_secs(30);
 /// The service may cut an utterance at a pause, and answer for each part.
 const LATER_PART_TIME: Duration = Duration::from_millis(700);
@@ -89,8 +91,8 @@ fn wav(samples: &[u8]) -> Vec<u8> {
 /// In a hidden thread, and a kind of session that only transcribes, so that speech can start no turn.
 async fn by_codex(hub: &Arc<Hub>, client: &Client, mut samples: Vec<u8>) -> Result<String> {
     let mut codex = LocalClient::new(hub, client.context.clone());
-    let start =
-        side_turn::hidden_thread(Some(""), &client.context.cwd).with("config", field("realtime.type", "transcription"));
+    let start = side_turn::hidden_thread(Some(CODEX_MODEL), &client.context.cwd)
+        .with("config", field("realtime.type", "transcription"));
     let started = codex.call("thread/start", start).await?;
     let thread = field("threadId", Fields::split(&started).get::<Thread>("thread").unwrap_or_default().id);
     let options = thread.clone().with("outputModality", "text").with("clientManagedHandoffs", true);

@@ -4,7 +4,7 @@ use super::{commit_all, refusal, sh, with_codex};
 
 #[tokio::test]
 async fn a_turn_is_explained_and_its_files_are_committed_and_pushed() {
-    let world = with_codex().build().await;
+    let world = with_codex().codex_config("sandbox_mode = \"workspace-write\"").build().await;
     let basket = world.write("basket.js", "export const total = (items) =>\n  items.length;\n");
     ["staged.txt", "mine.txt"].into_iter().for_each(|name| drop(world.write(name, "one\n")));
     commit_all(&world).await;

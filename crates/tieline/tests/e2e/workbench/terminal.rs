@@ -68,7 +68,7 @@ async fn a_sandboxed_command_gets_none_of_the_panels_methods() {
         "requests",
         String::from_iter([introduction].into_iter().chain(requests).map(|line| format!("{line}\n"))),
     );
-    world.openai.script([bash("tieline app-server <requests >answers"), say("Done.")]);
+    world.openai.script([bash(format!("{} app-server <requests >answers", world.binary.display())), say("Done.")]);
     world.run(["run", "-a", "codex", "--sandbox", "workspace-write", "--network", "go"]).await.success();
     assert_eq!(world.read("answers").matches("can only read").count(), methods.split(' ').count());
 }

@@ -1,6 +1,10 @@
 #![cfg(target_os = "linux")]
 
 use testkit::{Background, World, eventually, json};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 /// The real browser, with no screen and no way off this machine.
 fn headless_chromium() -> String {
@@ -36,7 +40,11 @@ async fn the_desktop_entry_opens_a_window_in_the_login_environment_and_serving_e
     let client = world.connect(world.tieline(["app-server"]).current_dir(&odd)).initialized().await;
     let terminal = client.call("tieline/terminal/open", json!({"cwd": "."})).await;
     let mut ui = Background::spawn(&mut world.command("sh", ["-c", &format!("exec {exec}")]));
-    ui.line_with("http://").await;
+    // Once it answers, its own check of the hub is over, and the page is the only client to come.
+    let url = ui.line_with("http://").await;
+    let mut probe = TcpStream::connect(url.split('/').nth(2).unwrap()).await.unwrap();
+    probe.write_all(b"GET / HTTP/1.0\r\n\r\n").await.unwrap();
+    probe.read_to_end(&mut Vec::new()).await.unwrap();
     eventually("the page", async || world.hub_status().await.clients == Some(2) && world.root.join("browser").exists())
         .await;
     let started = world.read(world.root.join("browser"));
