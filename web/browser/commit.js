@@ -12,7 +12,7 @@ await step("a command's mark explains the whole turn, once, with its illustratio
   await role("button", /^Model: /).waitFor();
   await send("fix the total");
   await answered("The total now adds up");
-  await role("button", "Explain").last().click();
+  await press("Explain");
   await shows("Prints <b>six</b> times seven.", panel);
   assert.equal(await panel.getByText("Counts the lines").count(), 0);
   await press(/^awk/, panel);
@@ -20,8 +20,8 @@ await step("a command's mark explains the whole turn, once, with its illustratio
   assert.equal(await role("figure", "Illustrative output").count(), 2);
   await inspect(page, "explanation");
   await page.reload();
-  await role("button", "Explain").first().click();
-  await shows("Counts the lines", panel);
+  await press("Explain");
+  await shows("The total is right.", panel);
 });
 
 await step("the thread's files are chosen, and a hook's refusal changes nothing", async () => {
@@ -66,7 +66,7 @@ await step("with the setting on, a turn is explained unasked", async () => {
   await send("once more");
   await answered("Done again.");
   await page.waitForFunction(() => window.hasAsked);
-  await role("button", "Explain").last().click();
+  await press("Explain", page.locator(".command", { hasText: "echo again" }));
   await shows("Counts the lines", panel);
 });
 
