@@ -75,7 +75,8 @@ function Form({
   const { message, outcomes, doing } = useWork((all) => all[root]) ?? workIn(root);
   const pushes = useHabits((habits) => habits.pushes);
   const isReady = !doing && paths.length > 0 && message.trim() !== "";
-  const hasUnpushed = Boolean(ahead) || outcomes.some(({ title }) => title === "The push failed");
+  // A branch with no upstream has never been pushed.
+  const hasUnpushed = typeof ahead === "number" ? ahead > 0 : pushes && Boolean(branch);
   async function draft() {
     const { subject } = await call("tieline/git/subject", {
       cwd: root,
@@ -120,7 +121,7 @@ function Form({
         </label>
         {hasUnpushed && paths.length === 0 && !doing ? (
           <Button className="button primary" run={() => [note(root, { outcomes: [] }), push(root)]}>
-            <ArrowUpFromLine /> Push {ahead ? counted(ahead, "commit") : "again"}
+            <ArrowUpFromLine /> Push {ahead ? counted(ahead, "commit") : "the branch"}
           </Button>
         ) : (
           <Button className="button primary" disabled={!isReady} run={() => commit(root, paths)}>

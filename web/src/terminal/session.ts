@@ -79,6 +79,8 @@ export function attach(terminal: number, parent: HTMLElement) {
   xterm.open(parent);
   xterm.attachCustomKeyEventHandler((event) => takeKey(xterm, event));
   xterm.onData((text) => attempt(() => send({ type: "write", text })));
+  // The oldest kind of mouse report is bytes, which are text only in the first 95 rows and columns.
+  xterm.onBinary((text) => /^\p{ASCII}*$/u.test(text) && tell({ type: "write", text }));
 
   /** A screen is drawn at the size that it was made for, and only then fitted. */
   let isDrawingScreen = true;

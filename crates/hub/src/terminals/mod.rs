@@ -167,7 +167,8 @@ pub async fn run(
     RunStartParams { cwd, commands, size }: RunStartParams,
 ) -> Result<TerminalInfo> {
     let (cwd, commands) = (real_folder(client, cwd).await?, crate::workbench::checked_commands(commands)?);
-    let is_earlier = |entry: &&Entry| entry.info.run.is_some() && entry.info.cwd == cwd;
+    let is_earlier =
+        |entry: &&Entry| entry.info.run.is_some() && entry.info.cwd == cwd && entry.workspace == client.context.cwd;
     let earlier = lock(&hub.terminals.entries).values().find(is_earlier).map(|entry| (entry.info.id, entry.is_live()));
     if let Some((_, true)) = earlier {
         return Err(Error::invalid("this project is running already; stop it first"));
