@@ -89,7 +89,7 @@ fn describe(path: &Path) -> io::Result<Fields> {
     Ok(field("isDirectory", file.is_dir())
         .with("isFile", file.is_file())
         .with("isSymlink", own.is_symlink())
-        .with("sizeBytes", file.is_file().then(|| file.len()))
+        .with("sizeBytes", file.is_file().then_some(file.len()))
         .with("createdAtMs", ms(file.created()))
         .with("modifiedAtMs", ms(file.modified())))
 }

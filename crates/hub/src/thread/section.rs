@@ -32,8 +32,12 @@ impl LiveThread {
         }
         let mut section = section_id.as_ref().map(|_| json!({"id": PINNED, "name": "Pinned", "appearance": null}));
         if let Some(id) = section_id.as_ref().filter(|id| *id != PINNED) {
-            let sections =
-                passthrough::call(&self.hub, &request.client, "threadSection/list", field("limit", 1000)).await?;
+            let sections = match passthrough::has_codex(&request.client) {
+                true => {
+                    passthrough::call(&self.hub, &request.client, "threadSection/list", field("limit", 1000)).await?
+                }
+                false => return Err(Error::invalid("sectionId: with no Codex installed, a thread can only be pinned")),
+            };
             let sections: Vec<Value> = Fields::split(&sections).get("data").unwrap_or_default();
             let found = sections.into_iter().find(|section| Fields::of(section).get("id").as_ref() == Some(id));
             section = Some(found.ok_or_else(|| Error::invalid(format_args!("sectionId: section not found: {id}")))?);

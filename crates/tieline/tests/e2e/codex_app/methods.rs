@@ -7,6 +7,9 @@ use testkit::*;
 const PAGE: &str = "docs/methods.md";
 const TABLE: &str = "| Method |";
 const UNLISTED: [&str; 4] = ["getAuthStatus", "getConversationSummary", "gitDiffToRemote", "thread/rollback"];
+/// These set the thread to work or end it, which would race with the calls after them.
+const LAST: &str = "thread/rollback thread/compact/start thread/shellCommand review/start turn/start thread/archive \
+    thread/unarchive thread/delete";
 const NO_THREAD: &str = "01900000-0000-7000-8000-000000000000";
 
 /// The real Codex, given only what opening a thread needs. It refuses the rest by name, so nothing signs in or uploads.
@@ -16,16 +19,14 @@ fn guarded_codex() -> String {
     format!(r#"sed -uE '\%"method":"({needed})"%!s%"method":"%&passed-on/%' | exec {} "$@""#, pinned::codex().display())
 }
 
-/// What becomes of each. Those that end the thread come last.
+/// What becomes of each.
 async fn call_each(world: &World, model: &str) -> BTreeMap<String, &'static str> {
     let client = world.client().await;
     let mut requests = sample_requests();
     requests
         .extend(UNLISTED.map(|method| (method.to_owned(), json!({"cwd": "", "conversationId": "", "numTurns": 1}))));
     requests.last_mut().unwrap().1["threadId"] = "".into();
-    requests.sort_by_key(|(method, _)| {
-        ["thread/archive", "thread/unarchive", "thread/delete"].iter().position(|last| last == method)
-    });
+    requests.sort_by_key(|(method, _)| LAST.split_whitespace().position(|last| last == method));
     let (thread, mut fates) = (client.start_thread(model).await, BTreeMap::new());
     for (method, mut params) in requests.into_iter().filter(|(method, _)| method != "initialize") {
         if params.get("threadId").is_some() {
