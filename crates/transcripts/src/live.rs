@@ -1,6 +1,6 @@
 //! What the file of a running session shows: how the session stands, and how far a message to it has come.
 
-use std::{io, path::PathBuf};
+use std::{collections::HashSet, io, path::PathBuf};
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
@@ -40,10 +40,15 @@ enum Sign {
     Enqueued(String),
     Prompt(String),
     Output,
+    /// Codex has dropped its latest turns.
+    Rewound,
     Busy(bool),
     Turn(Box<CodexPayload>),
     Settings(Box<CodexPayload>),
 }
+
+/// A record's id and its parent's. A rewind in Claude Code leaves the dropped records in the file, as a dead branch.
+type Link = Option<(String, Option<String>)>;
 
 impl SessionFile {
     /// Reads only as much of the file's end as it takes.
@@ -52,14 +57,14 @@ impl SessionFile {
         loop {
             let from = self.stamp.0.cast_unsigned().saturating_sub(window);
             let (mut glance, mut turn) = (Glance::default(), None);
-            self.signs(from, |sign| match sign {
-                Sign::Prompt(text) => glance.prompt = Some(text),
-                Sign::Busy(busy) => glance.busy = Some(busy),
-                Sign::Turn(context) => {
+            self.signs(from, |sign, _| match sign {
+                Some(Sign::Prompt(text)) => glance.prompt = Some(text),
+                Some(Sign::Busy(busy)) => glance.busy = Some(busy),
+                Some(Sign::Turn(context)) => {
                     (glance.cwd, glance.policy) = (context.cwd.clone(), context.policy());
                     turn = Some(context);
                 }
-                Sign::Settings(now) if turn.as_ref().is_none_or(|turn| turn.bounds() != now.bounds()) => {
+                Some(Sign::Settings(now)) if turn.as_ref().is_none_or(|turn| turn.bounds() != now.bounds()) => {
                     glance.policy = None;
                 }
                 _ => {}
@@ -74,29 +79,48 @@ impl SessionFile {
 
     /// Follows the message that holds `marker`, from the offset `from` on.
     pub fn trace(&self, from: u64, marker: &str) -> io::Result<Trace> {
-        let mut trace = Trace::Absent;
-        self.signs(from, |sign| {
-            trace = trace.max(match sign {
+        let (mut trace, mut descendants) = (Trace::Absent, HashSet::new());
+        self.signs(from, |sign, link| {
+            let is_it = matches!(&sign, Some(Sign::Prompt(text)) if text.contains(marker));
+            let follows = match link {
+                Some((id, parent)) => {
+                    let follows = is_it || parent.is_some_and(|parent| descendants.contains(&parent));
+                    descendants.extend(follows.then_some(id));
+                    follows
+                }
+                None => trace == Trace::Prompted,
+            };
+            trace = trace.max(match &sign {
                 // The notice quotes only a message's start, and leaves its brackets out.
-                Sign::Held(notice) if marker.get(1..20).is_some_and(|start| notice.contains(start)) => Trace::Held,
-                Sign::Enqueued(text) if text.contains(marker) => Trace::Enqueued,
-                Sign::Prompt(text) if text.contains(marker) => Trace::Prompted,
-                Sign::Output if trace == Trace::Prompted => Trace::Given,
+                Some(Sign::Held(notice)) if marker.get(1..20).is_some_and(|start| notice.contains(start)) => {
+                    Trace::Held
+                }
+                Some(Sign::Enqueued(text)) if text.contains(marker) => Trace::Enqueued,
+                Some(Sign::Output) if follows => Trace::Given,
+                _ if is_it => Trace::Prompted,
                 _ => Trace::Absent,
             });
+            // The session has gone on without it.
+            if trace == Trace::Prompted && matches!(sign, Some(Sign::Output | Sign::Rewound)) {
+                trace = Trace::Absent;
+            }
         })?;
         Ok(trace)
     }
 
-    fn signs(&self, from: u64, mut visit: impl FnMut(Sign)) -> io::Result<()> {
+    fn signs(&self, from: u64, mut visit: impl FnMut(Option<Sign>, Link)) -> io::Result<()> {
         let mut lines = Lines::open(&self.path)?;
         lines.skip_to(from)?;
         lines.each(|_, line| {
-            let sign = match self.vendor {
-                Vendor::Claude => parse_js_line(line).and_then(ClaudeRecord::sign),
-                Vendor::Codex => serde_json::from_slice(line).ok().and_then(CodexRecord::sign),
-            };
-            sign.into_iter().for_each(&mut visit);
+            match self.vendor {
+                Vendor::Claude => {
+                    if let Some(mut record) = parse_js_line::<ClaudeRecord>(line) {
+                        let link = record.link();
+                        visit(record.sign(), link);
+                    }
+                }
+                Vendor::Codex => visit(serde_json::from_slice(line).ok().and_then(CodexRecord::sign), None),
+            }
             Ok(true)
         })
     }
@@ -131,11 +155,16 @@ struct Inner {
     kind: String,
     #[serde(alias = "prompt")]
     content: Option<Content>,
+    model: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ClaudeRecord {
+    uuid: Option<String>,
+    parent_uuid: Option<String>,
+    /// The parent of a compaction.
+    logical_parent_uuid: Option<String>,
     r#type: String,
     operation: String,
     content: Option<Content>,
@@ -150,6 +179,10 @@ struct ClaudeRecord {
 }
 
 impl ClaudeRecord {
+    fn link(&mut self) -> Link {
+        Some((self.uuid.take()?, self.parent_uuid.take().or(self.logical_parent_uuid.take())))
+    }
+
     fn sign(self) -> Option<Sign> {
         let is_typed = ["", "human"].contains(&&*self.origin.kind)
             && !(self.is_meta || self.is_compact_summary || self.tool_use_result.is_some());
@@ -158,7 +191,9 @@ impl ClaudeRecord {
             "user" if is_typed || self.origin.kind == "peer" => text(self.message.content).map(Sign::Prompt),
             // A message that was taken between two tool calls.
             "attachment" if self.attachment.kind == "queued_command" => text(self.attachment.content).map(Sign::Prompt),
-            "assistant" if !self.is_api_error_message => Some(Sign::Output),
+            // Claude Code writes these itself, as when it resumes a session that ended on a prompt.
+            "assistant" if self.is_api_error_message || self.message.model.as_deref() == Some("<synthetic>") => None,
+            "assistant" => Some(Sign::Output),
             "queue-operation" if self.operation == "enqueue" => text(self.content).map(Sign::Enqueued),
             "system" => text(self.content).filter(|notice| notice.starts_with("Held peer message")).map(Sign::Held),
             _ => None,
@@ -206,6 +241,7 @@ impl CodexRecord {
             ("event_msg", "thread_settings_applied") => payload.thread_settings.map(Sign::Settings),
             ("event_msg", "task_started") => Some(Sign::Busy(true)),
             ("event_msg", "task_complete" | "turn_aborted") => Some(Sign::Busy(false)),
+            ("event_msg", "thread_rolled_back") => Some(Sign::Rewound),
             ("event_msg", "user_message") => text(payload.message).map(Sign::Prompt),
             ("event_msg", "item_completed") if payload.item.kind == "UserMessage" => {
                 text(payload.item.content).map(Sign::Prompt)
@@ -240,5 +276,43 @@ impl CodexPayload {
             _ => return None,
         };
         Some(Policy { sandbox, approval: self.approval_policy?, reviewer: self.approvals_reviewer.unwrap_or_default() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_models_output_that_descends_from_a_message_shows_that_it_was_given() {
+        let trace = |vendor, records: &[&Value]| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, String::from_iter(records.iter().map(|record| format!("{record}\n")))).unwrap();
+            let path = file.path().to_owned();
+            SessionFile { vendor, session: "s".into(), path, stamp: (0, 0), archived: false }.trace(0, "<it>").unwrap()
+        };
+        let prompt = &json!({"type": "user", "uuid": "it", "parentUuid": "before", "message": {"content": "<it>"}});
+        let note = &json!({"type": "attachment", "uuid": "note", "parentUuid": "it"});
+        let compaction = &json!({"type": "system", "uuid": "note", "parentUuid": null, "logicalParentUuid": "it"});
+        let output = |parent, model| json!({"type": "assistant", "uuid": model, "parentUuid": parent, "message": {"model": model}});
+        let made_up = &output("it", "<synthetic>");
+        let cases: [(&[&Value], _); _] = [
+            (&[prompt, note, &output("note", "real")], Trace::Given),
+            (&[prompt, compaction, &output("note", "real")], Trace::Given),
+            (&[prompt, made_up], Trace::Prompted),
+            (&[prompt, made_up, &output("<synthetic>", "real")], Trace::Given),
+            (&[prompt, &output("before", "real")], Trace::Absent),
+        ];
+        for (records, expected) in cases {
+            assert_eq!(trace(Vendor::Claude, records), expected, "{records:?}");
+        }
+
+        let event = |kind| json!({"type": "event_msg", "payload": {"type": kind, "message": "<it>"}});
+        let (prompt, rewind) = (&event("user_message"), &event("thread_rolled_back"));
+        let output = &json!({"type": "response_item", "payload": {"type": "message", "role": "assistant"}});
+        assert_eq!(trace(Vendor::Codex, &[prompt, output, rewind]), Trace::Given);
+        assert_eq!(trace(Vendor::Codex, &[prompt, rewind, output]), Trace::Absent);
     }
 }

@@ -24,11 +24,22 @@ mod system {
         String::from_utf8_lossy(&fs::read(format!("/proc/{process}/environ")).unwrap_or_default()).into_owned()
     }
 
+    /// The fields after its name.
+    fn stat(process: u32) -> Vec<String> {
+        let stat = String::from_utf8_lossy(&fs::read(format!("/proc/{process}/stat")).unwrap_or_default()).into_owned();
+        stat.rsplit(") ").next().unwrap_or_default().split(' ').map(str::to_owned).collect()
+    }
+
     /// `start` is when it started, in clock ticks since the boot, if that is known.
     pub fn is_running(process: u32, start: Option<&str>) -> bool {
-        let stat = String::from_utf8_lossy(&fs::read(format!("/proc/{process}/stat")).unwrap_or_default()).into_owned();
-        let fields = Vec::from_iter(stat.rsplit(") ").next().unwrap_or_default().split(' '));
-        fields.get(19).is_some_and(|own| fields[0] != "Z" && start.is_none_or(|start| start == *own))
+        let fields = stat(process);
+        fields.get(19).is_some_and(|own| fields[0] != "Z" && start.is_none_or(|start| start == own))
+    }
+
+    /// Its process group, and the one in the foreground of its terminal.
+    pub fn groups(process: u32) -> Option<(i32, i32)> {
+        let fields = stat(process);
+        fields.get(2)?.parse().ok().zip(fields.get(5)?.parse().ok())
     }
 
     pub fn folder(process: u32) -> Option<PathBuf> {
@@ -109,6 +120,14 @@ mod system {
 
     pub fn is_running(process: u32, _start: Option<&str>) -> bool {
         parent(process).is_some()
+    }
+
+    /// Its process group, and the one in the foreground of its terminal.
+    pub fn groups(process: u32) -> Option<(i32, i32)> {
+        let listed = Command::new("/bin/ps").args(["-o", "pgid=", "-o", "tpgid=", "-p", &process.to_string()]).output();
+        let listed = String::from_utf8(listed.ok()?.stdout).ok()?;
+        let mut groups = listed.split_whitespace().filter_map(|group| group.parse().ok());
+        groups.next().zip(groups.next())
     }
 
     pub fn folder(process: u32) -> Option<PathBuf> {

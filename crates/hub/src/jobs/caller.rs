@@ -16,7 +16,7 @@ use tieline_store::Record;
 use super::registry::Live;
 use crate::{
     Result,
-    authority::Authority,
+    authority::{Authority, SESSION_VARIABLES},
     client::Client,
     hub::Hub,
     local::LocalClient,
@@ -36,6 +36,8 @@ pub struct Caller {
     pub(super) job: Option<Arc<Live>>,
     /// `None` for a person or a script.
     pub(super) model: Option<Model>,
+    /// It is a command that leaves its job running.
+    pub(super) is_detached: bool,
 }
 
 #[derive(Clone)]
@@ -60,7 +62,7 @@ impl Caller {
 
     pub fn person(hub: &Hub, client: Arc<Client>, thread: Option<ThreadId>) -> Self {
         let job = thread.as_ref().and_then(|thread| hub.jobs.get(thread.as_str()));
-        Self { cwd: client.context.cwd.clone(), client, thread, session: None, job, model: None }
+        Self { cwd: client.context.cwd.clone(), client, thread, session: None, job, model: None, is_detached: false }
     }
 
     /// The model behind a tool call.
@@ -95,6 +97,16 @@ impl Caller {
             let unnamed = ToolCaller { thread: None, client: String::new(), session: None };
             let model = Self::of_model(hub, &self.client, &unnamed).await?.model;
             self.model = model.map(|model| Model { is_command: true, ..model });
+        }
+        self.is_detached = prompt.detached;
+        if prompt.detached { self.with_plain_session().await } else { Ok(self) }
+    }
+
+    /// With the plain session that runs this command, if one does.
+    pub(super) async fn with_plain_session(mut self) -> Result<Self> {
+        let names_one = SESSION_VARIABLES.iter().any(|name| self.context().environment.get(name).is_some());
+        if names_one && self.client.authority == Authority::User {
+            self.session = relay::plain_caller(&self.client, None).await?;
         }
         Ok(self)
     }

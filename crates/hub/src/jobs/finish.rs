@@ -1,12 +1,26 @@
 //! The end of a job: its thread is brought to rest, and its result is made, stored and sent on.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
-use tieline_protocol::{Fields, JobStatus, Outcome, ThreadId, UserInput, now_ms};
+use tieline_protocol::{Fields, JobResult, JobStatus, Outcome, ThreadId, UserInput, now_ms};
 use tieline_workspace::Change;
 
-use super::{changes, findings, job::Message, log, recovery::Stop, run::Run, tools, worktree};
-use crate::{hub::blocking, relay};
+use super::{
+    Caller, changes, file, findings,
+    job::Message,
+    recovery::{Stop, withdraw},
+    run::Run,
+    tools, worktree,
+};
+use crate::{
+    hub::{Hub, blocking},
+    local::LocalClient,
+    relay,
+    thread::field,
+};
 
 pub const REPORT_PREFIX: &str = "job/";
 const CLEAN_LIMIT: Duration = Duration::from_secs(5);
@@ -87,7 +101,7 @@ impl Run {
         }
         let Some(path) = self.job.plan.round.output.clone() else { return stop };
         let answer = self.job.result.content.clone();
-        match blocking(move || log::replace(&path, &answer).map(|()| path)).await.flatten() {
+        match blocking(move || file::write(&path, &answer).map(|()| path)).await.flatten() {
             Ok(path) => {
                 self.job.result.output_file = Some(path);
                 stop
@@ -152,7 +166,21 @@ impl Run {
     }
 }
 
+/// A caller that has been given a job's result needs no message about it.
+pub async fn note_as_fetched(hub: &Arc<Hub>, caller: &Caller, job: &JobResult) {
+    if !job.status.has_ended() {
+        return;
+    }
+    if let Some(parent) = job.parent_thread_id.as_ref().filter(|parent| caller.thread.as_ref() == Some(parent)) {
+        let client = LocalClient::new(hub, caller.context().clone());
+        withdraw(&client, field("threadId", parent), &report_prefix(&job.thread_id)).await;
+    }
+    if let Some(session) = &caller.session {
+        relay::withdraw_result(hub, &job.thread_id, session).await.ok();
+    }
+}
+
 /// How the id of a job's report starts, in its parent's inbox.
-pub fn report_prefix(job: &ThreadId) -> String {
+fn report_prefix(job: &ThreadId) -> String {
     format!("{REPORT_PREFIX}{job}/")
 }

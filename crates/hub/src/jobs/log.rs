@@ -10,12 +10,12 @@ use std::{
 use tieline_agents::Context;
 use tieline_config::Home;
 use tieline_protocol::{
-    Error, Level, ThreadId, TurnId,
+    Error, Level, ThreadId,
     methods::{JobLogParams, JobLogResponse},
     one_line,
 };
 
-use super::{changes, job::Plan};
+use super::{changes, file, job::Plan};
 use crate::{
     Result,
     client::Client,
@@ -49,21 +49,9 @@ pub async fn append(path: &Path, lines: String) {
     }
 }
 
-/// Writes a file in one step, and never through a link that a job has put in its place. It blocks.
+/// Writes one of a job's files in one step. It blocks.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
-    let draft = path.with_file_name(format!(".tieline-{}", TurnId::generate()));
-    let write = || {
-        let mut file = File::create_new(&draft)?;
-        if let Some(earlier) = path.symlink_metadata().ok().filter(fs::Metadata::is_file) {
-            file.set_permissions(earlier.permissions())?;
-        }
-        file.write_all(text.as_bytes())?;
-        fs::rename(&draft, path)
-    };
-    write().map_err(|cause| {
-        fs::remove_file(&draft).ok();
-        Error::failed(format_args!("cannot write {}: {cause}", path.display()))
-    })
+    file::write(&file::in_real_folder(path), text)
 }
 
 pub async fn read(

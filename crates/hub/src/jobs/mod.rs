@@ -8,6 +8,7 @@ mod arguments;
 mod blocked;
 mod caller;
 mod changes;
+mod file;
 mod findings;
 mod finish;
 mod following;
@@ -69,7 +70,7 @@ pub async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
             json(list(hub, params).await)
         }
         "tieline/job/worktree/diff" => json(worktree::diff(hub, &request.client, request.parse()?).await),
-        "tieline/job/wait" => json(wait::wait(hub, &request.client, None, request.parse()?).await),
+        "tieline/job/wait" => json(wait::for_client(hub, &request.client, request.parse()?).await),
         "tieline/job/cancel" => json(cancel(hub, &find(hub, &request.parse::<JobCancelParams>()?.job).await?).await),
         "tieline/job/approve" => json(approve(hub, request.parse()?).await),
         "tieline/job/log" => json(log::read(hub, &request.client, request.parse()?).await),

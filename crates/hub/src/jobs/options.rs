@@ -10,7 +10,7 @@ use tieline_protocol::{
 };
 use tieline_transcripts::as_data;
 
-use super::{Caller, Job, answer, job::Message};
+use super::{Caller, Job, answer, file, job::Message};
 use crate::{
     Result,
     catalog::Catalog,
@@ -212,7 +212,7 @@ pub fn message(caller: &Caller, prompt: &JobPrompt) -> Result<Message> {
 /// Checked before the work, so that a mistake does not cost the answer.
 pub fn output(caller: &Caller, prompt: &JobPrompt) -> Result<Option<PathBuf>> {
     let Some(given) = &prompt.output else { return Ok(None) };
-    let path = super::caller::real(&caller.cwd.join(given));
+    let path = file::in_real_folder(&super::caller::real(&caller.cwd.join(given)));
     match path.parent().is_some_and(Path::is_dir) && (path.is_file() || !path.exists()) {
         true => Ok(Some(path)),
         false => {

@@ -192,6 +192,15 @@ impl Jobs {
         lock(&self.live).values().any(|job| job.reports_back && job.parent.as_ref() == Some(parent))
     }
 
+    /// The same for a plain session.
+    pub fn will_report_to_session(&self, session: &Party) -> bool {
+        lock(&self.live).values().any(|job| job.reports_to.as_ref().is_some_and(|to| to.id == session.id))
+    }
+
+    pub fn is_running(&self, id: &ThreadId) -> bool {
+        self.get(id.as_str()).is_some()
+    }
+
     pub(super) async fn cancel(&self, id: &ThreadId) {
         let live = lock(&self.live).clone();
         // The job may have ended before its children.

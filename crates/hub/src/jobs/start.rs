@@ -173,7 +173,8 @@ async fn add_to_running(
 async fn launch(hub: &Arc<Hub>, caller: &Caller, mut job: Job, client: LocalClient) -> Result<JobResult> {
     job.result.activity = Some("waiting for its turn".to_owned());
     job.plan.environment = environment_key(caller.context());
-    job.plan.reports_back = caller.model.is_some() && !caller.is_models_command() && caller.thread.is_some();
+    let may_not_wait = caller.is_detached || (caller.model.is_some() && !caller.is_models_command());
+    job.plan.reports_back = may_not_wait && caller.thread.is_some();
     job.plan.reports_to = caller.session.clone();
     worktree::open(caller, &mut job).await?;
     job.save(hub).await?;

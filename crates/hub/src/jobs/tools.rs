@@ -15,7 +15,7 @@ use tieline_transcripts::as_data;
 use super::{
     Caller,
     arguments::{self, schema},
-    find, finish, log, recovery,
+    find, finish, log,
     registry::Live,
     review, start, wait,
 };
@@ -23,7 +23,6 @@ use crate::{
     Result,
     client::Client,
     hub::{Hub, blocking},
-    local::LocalClient,
     thread::field,
 };
 
@@ -154,7 +153,7 @@ fn begin_wait(
 pub async fn finish_wait(hub: &Arc<Hub>, client: &Arc<Client>, params: ToolWaitParams) -> Result<ToolCallResponse> {
     let ToolWaitParams { caller, wait: ToolWait { jobs, any, until_ms, is_one, .. }, asks } = params;
     let caller = Caller::of_model(hub, client, &caller).await?;
-    let mut list = wait::wait(hub, client, Some(&caller), JobWaitParams { jobs, any, until_ms, asks }).await?;
+    let mut list = wait::wait(hub, client, &caller, JobWaitParams { jobs, any, until_ms, asks }).await?;
     if is_one && let [job] = &mut list.jobs[..] {
         job.findings = list.findings.take();
     }
@@ -191,17 +190,7 @@ async fn hand_over(
     let has_failed = |job: &JobResult| job.status.has_ended() && job.status != JobStatus::Completed;
     let (is_error, mut shown) = (jobs.iter().any(has_failed), Vec::new());
     for job in jobs {
-        if let Some(parent) = job
-            .parent_thread_id
-            .as_ref()
-            .filter(|parent| job.status.has_ended() && caller.thread.as_ref() == Some(parent))
-        {
-            let client = LocalClient::new(hub, caller.context().clone());
-            recovery::withdraw(&client, field("threadId", parent), &finish::report_prefix(&job.thread_id)).await;
-        }
-        if let Some(session) = caller.session.as_ref().filter(|_| job.status.has_ended()) {
-            crate::relay::withdraw_result(hub, &job.thread_id, session).await.ok();
-        }
+        finish::note_as_fetched(hub, caller, &job).await;
         shown.push(bounded(hub, job, room).await);
     }
     let answer = match (shown.len(), findings) {

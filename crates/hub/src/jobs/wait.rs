@@ -12,12 +12,21 @@ use tieline_protocol::{
     now_ms,
 };
 
-use super::{Caller, find, findings, read, registry::Live};
+use super::{Caller, find, findings, finish, read, registry::Live};
 use crate::{Result, client::Client, hub::Hub};
 
-/// `model` is the caller, if it is one.
-pub async fn wait(hub: &Hub, client: &Client, model: Option<&Caller>, params: JobWaitParams) -> Result<JobList> {
-    let mut ids = Vec::new();
+/// The wait of a person or a command. What it fetches for a session does not come to that session again.
+pub async fn for_client(hub: &Arc<Hub>, client: &Arc<Client>, params: JobWaitParams) -> Result<JobList> {
+    let caller = Caller::of_client(hub, client).await?.with_plain_session().await?;
+    let list = wait(hub, client, &caller, params).await?;
+    for job in list.jobs.iter().filter(|_| !client.left.is_cancelled()) {
+        finish::note_as_fetched(hub, &caller, job).await;
+    }
+    Ok(list)
+}
+
+pub async fn wait(hub: &Hub, client: &Client, caller: &Caller, params: JobWaitParams) -> Result<JobList> {
+    let (model, mut ids) = (caller.model.as_ref().map(|_| caller), Vec::new());
     for reference in &params.jobs {
         let id = find(hub, reference).await?;
         if !ids.contains(&id) {
@@ -28,7 +37,7 @@ pub async fn wait(hub: &Hub, client: &Client, model: Option<&Caller>, params: Jo
     if ids.is_empty() || own.is_some_and(|own| ids.contains(own)) {
         return Err(Error::invalid("name one or more jobs to wait for, other than yourself"));
     }
-    let watched = Vec::from_iter(ids.iter().map(|id| hub.jobs.get(id.as_str()).map(|live| Watched::new(live, model))));
+    let watched = Vec::from_iter(ids.iter().map(|id| hub.jobs.get(id.as_str()).map(|live| Watched::new(live, caller))));
     // A model can do nothing about a question but pass it on, so it is told of each one once.
     let stops_for = |live: &Live, question: &Question| {
         let is_news = || model.is_none() || live.told_question.swap(question.id, Ordering::Relaxed) != question.id;
@@ -84,9 +93,8 @@ struct Watched {
 }
 
 impl Watched {
-    fn new(live: Arc<Live>, waiter: Option<&Caller>) -> Self {
-        let is_parent = |waiter: &Caller| waiter.started(live.parent.as_ref(), live.reports_to.as_ref());
-        let by_parent = usize::from(waiter.is_some_and(is_parent));
+    fn new(live: Arc<Live>, waiter: &Caller) -> Self {
+        let by_parent = usize::from(waiter.started(live.parent.as_ref(), live.reports_to.as_ref()));
         live.parent_waits.fetch_add(by_parent, Ordering::Relaxed);
         Self { live, by_parent }
     }

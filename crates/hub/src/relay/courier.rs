@@ -24,7 +24,7 @@ use super::{
 use crate::{Result, hub::Hub, registry::lock};
 
 /// Other programs announce neither their start nor the end of a turn.
-const ROUND: Duration = Duration::from_millis(500);
+pub const ROUND: Duration = Duration::from_millis(500);
 const ATTEMPT_LIMIT: Duration = Duration::from_secs(30);
 const LONGEST_WAIT_MS: i64 = 7 * 24 * 60 * 60 * 1000;
 
@@ -87,7 +87,12 @@ impl Courier {
     }
 
     fn add(&self, parcel: Parcel) {
-        lock(&self.waiting).push(parcel);
+        let mut waiting = lock(&self.waiting);
+        // One that an earlier hub left would otherwise hold up the lane.
+        for earlier in waiting.iter_mut().filter(|earlier| earlier.lane == parcel.lane && earlier.context.is_none()) {
+            earlier.context.clone_from(&parcel.context);
+        }
+        waiting.push(parcel);
         self.added.notify_one();
     }
 }
@@ -168,6 +173,7 @@ async fn visit(hub: &Arc<Hub>, parcel: &Parcel) -> Result<Option<bool>> {
     let context = match (&parcel.context, letter.route) {
         (Some(context), _) => Some(context.clone()),
         (None, Route::CodexQueue) => None,
+        (None, Route::Inbox) => hub.threads.context(&letter.to.thread()),
         (None, _) => Some(Arc::new(Context::empty(&hub.home, &hub.executable))),
     };
     let Some(context) = context else { return Ok(Some(false)) };

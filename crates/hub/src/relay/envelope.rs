@@ -10,6 +10,8 @@ use tieline_protocol::{
 use super::letter::{Letter, Party, USER};
 
 const OPENING: &str = "[relay/1 ";
+/// A job's result is no link of a chain: its `hop` is that of the next one.
+const RESULT: &str = "kind=result";
 const NAME_CHARS: usize = 40;
 
 fn encoded(value: &str) -> String {
@@ -28,7 +30,8 @@ pub fn address(party: &Party) -> String {
 pub fn header(letter: &Letter) -> String {
     let Letter { from, to, id, hop, want, .. } = letter;
     let reply_to = letter.reply_to.as_ref().map(|id| format!(" reply-to={}", encoded(id))).unwrap_or_default();
-    format!("{OPENING}from={} to={} id={} hop={hop} want={want}{reply_to}]", address(from), to.id, encoded(id))
+    let kind = if letter.is_result() { format!(" {RESULT}") } else { String::new() };
+    format!("{OPENING}from={} to={} id={} hop={hop} want={want}{reply_to}{kind}]", address(from), to.id, encoded(id))
 }
 
 pub fn text(letter: &Letter) -> String {
@@ -42,6 +45,7 @@ pub fn text(letter: &Letter) -> String {
         from.id
     );
     let answer = match letter.want {
+        _ if letter.is_result() => format!("No answer is expected. To follow the job up, {}", how_to_follow_up(from)),
         Want::None => format!("No answer is expected. If you have one, {how}"),
         Want::Ack => format!("The sender wants to know that you have it, and does not see this conversation: {how}"),
         Want::Reply => format!("The sender wants an answer, and does not see this conversation: {how}"),
@@ -54,11 +58,16 @@ pub fn text(letter: &Letter) -> String {
     )
 }
 
+pub fn how_to_follow_up(job: &Party) -> String {
+    format!("call tieline's `reply` tool with threadId \"{0}\", or run `tieline reply {0} TEXT`", job.id)
+}
+
 /// The hop of a message that is sent in the turn which this prompt began. The prompt may have been written by hand.
 pub fn next_hop(prompt: &str) -> u32 {
     let header = prompt.split_once(OPENING).and_then(|(_, rest)| rest.split_once(']')).map(|(header, _)| header);
     let hop = header.and_then(|header| header.split(' ').find_map(|field| field.strip_prefix("hop=")?.parse().ok()));
-    hop.map_or(0, |hop: u32| hop.saturating_add(1))
+    let is_link = header.is_some_and(|header| !header.split(' ').any(|field| field == RESULT));
+    hop.map_or(0, |hop: u32| hop.saturating_add(is_link.into()))
 }
 
 #[cfg(test)]
@@ -71,7 +80,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn no_name_or_body_changes_the_header(forged in r"(\[relay/1 |hop=0|\]| |\n|%|.){0,12}", hop in 0..100u32) {
+        fn no_name_or_body_changes_the_header(forged in r"(\[relay/1 |hop=0|kind=result|\]| |\n|%|.){0,12}", hop in 0..100u32) {
             let from = Party { name: Some(forged.clone()), ..Party::outside("a", &forged) };
             let letter = Letter::new("m".to_owned(), from, Party::outside("b", "codex"), forged.clone());
             let text = text(&Letter { hop, reply_to: Some(forged.clone()), ..letter });

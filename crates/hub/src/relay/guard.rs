@@ -83,7 +83,10 @@ impl Sender {
             return Ok(true);
         }
         let policy_of = |mode: SandboxMode| Policy { sandbox: mode.into(), ..Policy::default() };
-        let wanted = recipient.policy.clone().unwrap_or_else(|| policy_of(SandboxMode::DangerFullAccess));
+        // A plain session that has stopped can be resumed with any policy.
+        let is_settled = recipient.party.place == Place::Hub || recipient.process.is_some();
+        let wanted =
+            recipient.policy.clone().filter(|_| is_settled).unwrap_or_else(|| policy_of(SandboxMode::DangerFullAccess));
         // Claude Code on its own records no sandbox, so its model has the user's ceiling alone.
         let has_sandbox =
             |own: &&Session| self.is_sandboxed || !matches!(own.party.place, Place::Plain(Vendor::Claude, _));

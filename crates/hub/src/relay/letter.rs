@@ -126,6 +126,11 @@ impl Letter {
         Self::find(hub, id).await?.ok_or_else(missing)
     }
 
+    /// Whether it is a job's result.
+    pub fn is_result(&self) -> bool {
+        self.timing == Timing::WhenIdle
+    }
+
     pub fn is_unsent(&self) -> bool {
         matches!(self.stage, Stage::Held | Stage::Waiting(_))
     }

@@ -24,7 +24,7 @@ use letter::{Letter, Stage};
 pub use results::{plain_caller, send_result, withdraw_result};
 use tieline_protocol::{
     Error, Json,
-    methods::{MessageReadParams, PeerList},
+    methods::{MessageExpectParams, MessageReadParams, PeerList},
 };
 
 use crate::{Result, client::Request, hub::Hub, jobs::Caller, methods::json};
@@ -38,6 +38,10 @@ pub struct Relay {
 
 /// Serves the methods under `tieline/peer/` and `tieline/message/`.
 pub async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
+    if request.method == "tieline/message/expect" {
+        let MessageExpectParams { caller } = request.parse()?;
+        return json(results::expect(hub, &request.client, caller.session.as_deref()).await);
+    }
     let sender = Sender::find(hub, Caller::of_client(hub, &request.client).await?, &request.client).await?;
     match &*request.method {
         "tieline/peer/list" => json(list(hub, &sender).await),
@@ -55,6 +59,9 @@ async fn list(hub: &Arc<Hub>, sender: &Sender) -> Result<PeerList> {
     let unsent: Vec<Letter> = hub.store.read(|reader| reader.unsent_messages()).await?;
     let mut peers = Vec::new();
     for session in &sender.live {
+        if session.is_ended_job(hub).await? {
+            continue;
+        }
         let with_us = unsent.iter().filter(|letter| letter.to.id == session.party.id).count();
         let queued = routes::queue_depth(hub, sender.context(), &session.party).await.map(|depth| depth + with_us);
         peers.push(session.clone().described().await?.into_peer(queued, &sender.party));

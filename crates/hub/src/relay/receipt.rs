@@ -37,9 +37,11 @@ impl Askers {
         Asking(self, entry)
     }
 
-    pub fn is_waiting(&self, letter: &Letter) -> bool {
-        let wants_answer = letter.want != tieline_protocol::methods::Want::None;
-        wants_answer && lock(&self.0).iter().any(|(id, asker)| *id == letter.id && *asker == letter.from.id)
+    /// Whether the letter is an answer that a wait is about to read.
+    pub fn wait_for(&self, letter: &Letter) -> bool {
+        let is_its_asker =
+            |(id, asker): &(String, String)| Some(id) == letter.reply_to.as_ref() && *asker == letter.to.id;
+        letter.is_answer && lock(&self.0).iter().any(is_its_asker)
     }
 }
 
@@ -58,10 +60,14 @@ pub async fn wait(hub: &Arc<Hub>, reader: &Sender, id: &str, until_ms: Option<i6
 }
 
 pub async fn after_sending(hub: &Arc<Hub>, sender: &Sender, id: &str, until_ms: Option<i64>) -> Result<Receipt> {
-    match until_ms {
-        Some(_) => wait(hub, sender, id, until_ms).await,
-        None => watch(hub, sender, id, now_ms() + FIRST_SIGN_MS, |receipt| receipt.state != Delivery::Unknown).await,
+    if until_ms.is_some() {
+        return wait(hub, sender, id, until_ms).await;
     }
+    let is_enough: fn(&Receipt) -> bool = match hub.relay.askers.wait_for(&Letter::load(hub, id).await?) {
+        true => |receipt| !matches!(receipt.state, Delivery::Unknown | Delivery::Queued),
+        false => |receipt| receipt.state != Delivery::Unknown,
+    };
+    watch(hub, sender, id, now_ms() + FIRST_SIGN_MS, is_enough).await
 }
 
 async fn watch(
@@ -107,7 +113,7 @@ async fn read(hub: &Arc<Hub>, reader: &Sender, id: &str) -> Result<Receipt> {
     let Some(answer) = hub.store.read(move |store| store.answer_to::<Letter>(&asked)).await? else {
         return Ok(of(&letter, finding));
     };
-    if reader.party.id == letter.from.id {
+    if reader.party.id == letter.from.id && !reader.left.is_cancelled() {
         note_as_read(hub, &answer.id).await?;
     }
     Ok(Receipt { answer: Some(answer.body), ..of(&letter, (Delivery::Answered, None)) })

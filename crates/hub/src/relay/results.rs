@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tieline_agents::Context;
-use tieline_protocol::{JobResult, ThreadId};
+use tieline_protocol::{JobResult, ThreadId, methods::Empty};
 
 use super::{
     courier, guard,
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{Result, client::Client, hub::Hub};
 
-/// The plain session that runs an MCP client. `named` is the thread that Codex names with each call.
+/// The plain session that runs a client. `named` is the thread that Codex names with each call.
 pub async fn plain_caller(client: &Client, named: Option<&str>) -> Result<Option<Party>> {
     let live = sessions::live_plain(&client.context).await?;
     Ok(guard::running(&live, client, named).await?.0.map(|session| session.party))
@@ -36,19 +36,34 @@ pub async fn send_result(
         agent: job.agent.to_string(),
         place: Place::Hub,
     };
-    // A job is no way to start a chain afresh.
+    // A job is no way to start a chain afresh, so its result carries the count on.
     let hop = Session::new(to.clone(), Default::default()).described().await?.next_hop(hub).await?;
     let letter = Letter { hop, timing: Timing::WhenIdle, ..Letter::new(round.to_owned(), from, to, report) };
     courier::post(hub, context, letter).await
 }
 
+/// Lasts while a result is still to be sent to the client's session. A client that sees the hub go starts another.
+pub async fn expect(hub: &Hub, client: &Client, named: Option<&str>) -> Result<Empty> {
+    let Some(session) = plain_caller(client, named).await? else { return Ok(Empty {}) };
+    while hub.jobs.will_report_to_session(&session) || !unsent_results(hub, &session).await?.is_empty() {
+        tokio::select! {
+            () = hub.stopping.cancelled() => break,
+            () = client.left.cancelled() => break,
+            () = tokio::time::sleep(courier::ROUND) => {}
+        }
+    }
+    Ok(Empty {})
+}
+
+async fn unsent_results(hub: &Hub, to: &Party) -> Result<Vec<Letter>> {
+    let mut unsent: Vec<Letter> = hub.store.read(|store| store.unsent_messages()).await?;
+    unsent.retain(|letter| letter.is_result() && letter.to.id == to.id);
+    Ok(unsent)
+}
+
 /// The session has fetched the result itself.
 pub async fn withdraw_result(hub: &Hub, job: &ThreadId, reader: &Party) -> Result<()> {
-    let is_result = |letter: &&Letter| {
-        letter.timing == Timing::WhenIdle && letter.from.id == job.as_str() && letter.to.id == reader.id
-    };
-    let unsent: Vec<Letter> = hub.store.read(|store| store.unsent_messages()).await?;
-    for Letter { id, .. } in unsent.iter().filter(is_result) {
+    for Letter { id, .. } in unsent_results(hub, reader).await?.iter().filter(|letter| letter.from.id == job.as_str()) {
         let _claim = hub.relay.courier.claim(id).await;
         if let Some(mut letter) = Letter::find(hub, id).await?.filter(Letter::is_unsent) {
             letter.advance(hub, Stage::Delivered).await?;

@@ -9,7 +9,7 @@ use tieline_protocol::{
 };
 
 use super::{
-    Sender, courier,
+    Sender, courier, envelope,
     letter::{Letter, Place, Stage, Timing},
     receipt,
     routes::tmux,
@@ -65,6 +65,10 @@ async fn take_in(hub: &Arc<Hub>, sender: &Sender, id: String, params: &MessageSe
     if recipient.party.id == sender.party.id {
         return Err(Error::invalid("that is the sender's own address; `tieline peers` lists the others"));
     }
+    if recipient.is_ended_job(hub).await? {
+        let remedy = envelope::how_to_follow_up(&recipient.party);
+        return Err(Error::invalid(format_args!("that is a job that has ended, so nothing was sent; {remedy}")));
+    }
     let own_hop = match &sender.session {
         Some(session) => session.next_hop(hub).await?,
         None => 0,
@@ -80,8 +84,7 @@ async fn take_in(hub: &Arc<Hub>, sender: &Sender, id: String, params: &MessageSe
     let answered = original.filter(|original| {
         original.from.id == recipient.party.id && (original.to.id == sender.party.id || !sender.is_confined())
     });
-    let is_awaited = answered.as_ref().is_some_and(|original| hub.relay.askers.is_waiting(original));
-    let route = if is_awaited { Route::Receipt } else { route(sender, &recipient, params)? };
+    let route = route(sender, &recipient, params)?;
     let is_held = route != Route::Receipt && !sender.may_wake(&recipient, &config).await?;
     hub.relay.rates.count(&sender.party, config.relay.max_per_minute)?;
     let mut letter = Letter {
@@ -131,7 +134,10 @@ async fn repeat(hub: &Arc<Hub>, sender: &Sender, earlier: Letter, params: &Messa
     let is_same_recipient = earlier.to.id == sessions::id_in(&params.to)
         || earlier.to.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(params.to.trim()))
         || sessions::resolve(hub, sender, &params.to).await.is_ok_and(|now| now.party.id == earlier.to.id);
-    if earlier.body != params.text || !is_same_recipient {
+    let is_same_sender = sender.session.is_none() || earlier.from.id == sender.party.id;
+    let is_same_letter =
+        (&earlier.body, earlier.want, &earlier.reply_to) == (&params.text, params.want, &params.reply_to);
+    if !(is_same_letter && is_same_sender && is_same_recipient) {
         return Err(Error::invalid(format_args!("another message has the id {:?}; choose a new one", earlier.id)));
     }
     // Of all the routes, only the inbox knows a repeat when it sees one.

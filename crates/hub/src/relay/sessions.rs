@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use serde::de::IgnoredAny;
 use tieline_agents::Context;
 use tieline_protocol::{
     Error, Mode, Policy, SandboxMode, ThreadId, ThreadStatus,
@@ -74,6 +75,15 @@ impl Session {
         Ok(prompt.as_deref().map_or(0, envelope::next_hop))
     }
 
+    /// A turn in such a thread would run with no limits and nobody watching, unless a client is at work there.
+    pub async fn is_ended_job(&self, hub: &Hub) -> Result<bool> {
+        let thread = self.party.thread();
+        if self.party.place != Place::Hub || self.busy || hub.jobs.is_running(&thread) {
+            return Ok(false);
+        }
+        Ok(hub.store.read(move |reader| reader.job::<IgnoredAny>(&thread)).await?.is_some())
+    }
+
     pub fn into_peer(self, queued: Option<usize>, caller: &Party) -> Peer {
         let (transport, is_caller) = (self.party.route(), self.party.id == caller.id);
         let Party { id: address, name, agent, .. } = self.party;
@@ -112,10 +122,11 @@ pub async fn live(hub: &Hub, context: &Context) -> Result<Vec<Session>> {
 /// The one session that `to` means: a live one if any fits, and otherwise one that has stopped.
 pub async fn resolve(hub: &Arc<Hub>, sender: &Sender, to: &str) -> Result<Session> {
     let (name, part) = (to.trim().to_lowercase(), id_in(to));
-    let tests: [&(dyn Fn(&Party) -> bool + Sync); 3] = [
+    let tests: [&(dyn Fn(&Party) -> bool + Sync); 4] = [
         &|party| party.id == part,
         &|party| party.name.as_ref().is_some_and(|own| own.to_lowercase() == name),
         &|party| part.len() >= MIN_PART && party.id.contains(&part),
+        &|party| party.agent == name && party.id != sender.party.id,
     ];
     let matches = tests.map(|fits| Vec::from_iter(sender.live.iter().filter(|session| fits(&session.party))));
     let session = match matches.iter().find(|found| !found.is_empty()).map(Vec::as_slice) {
@@ -140,10 +151,13 @@ pub fn id_in(address: &str) -> String {
 async fn stopped(hub: &Arc<Hub>, sender: &Sender, to: &str) -> Result<Session> {
     let reference = Some(id_in(to)).filter(|id| tieline_transcripts::session_id(id).is_some());
     let record = methods::resolve(hub, &sender.caller.client, reference.as_deref().unwrap_or(to)).await;
-    let record = record.map_err(|error| match error.message.starts_with("no thread matches") {
-        true => Error::invalid(format_args!("no session matches {to:?}; `tieline peers` lists the live ones")),
-        false => error,
-    })?;
+    let unknown = || Error::invalid(format_args!("no session matches {to:?}; `tieline peers` lists the live ones"));
+    let record =
+        record.map_err(|error| if error.message.starts_with("no thread matches") { unknown() } else { error })?;
+    let is_named = record.thread.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(to.trim()));
+    if to.trim().len() < MIN_PART && !is_named {
+        return Err(unknown());
+    }
     let thread = record.thread.id.clone();
     let origins = hub.store.read(move |reader| Ok((reader.tips(&thread)?, reader.last_turn_source(&thread)?)));
     let (tips, source) = origins.await?;

@@ -28,7 +28,7 @@ const MAX_WAIT_SECONDS: f64 = 45.0;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Send {
-    /// An address or a name from `peers`, or the `from` of a message
+    /// An address, a name or an agent from `peers`, or the `from` of a message
     to: String,
     /// For anything long, write a file and send its path
     text: String,

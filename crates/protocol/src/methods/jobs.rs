@@ -23,6 +23,8 @@ pub struct JobPrompt {
     pub output: Option<PathBuf>,
     /// A model asks through a command. What is more than a model may give is then refused.
     pub by_model: bool,
+    /// The command does not wait, so the result goes as a message to the session that runs it, if one does.
+    pub detached: bool,
 }
 
 /// How a job runs. What a reply leaves out stays as it was.

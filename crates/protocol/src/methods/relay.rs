@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::method;
+use super::{Empty, ToolCaller, method};
 
 /// Both programs cut a tool's answer, and so a reply, at about this size.
 pub const MAX_BODY_BYTES: usize = 32 << 10;
@@ -94,6 +94,13 @@ pub struct MessageReleaseParams {
     pub allow: bool,
 }
 method!("tieline/message/release": MessageReleaseParams => Receipt);
+
+/// Returns once no job's result is still to be sent to the caller's plain session, or the hub is told to stop.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MessageExpectParams {
+    pub caller: ToolCaller,
+}
+method!("tieline/message/expect": MessageExpectParams => Empty);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Receipt {

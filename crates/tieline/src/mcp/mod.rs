@@ -1,6 +1,7 @@
 //! An MCP server that carries the hub's tools. The hub defines them, and this adapts its waits to MCP.
 
 mod approval;
+mod relay;
 mod waiting;
 
 use std::{
@@ -26,11 +27,13 @@ use tieline_protocol::{
         Transport,
     },
 };
+use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::cli::duration;
 
 const NAME: &str = "tieline-mcp";
+const CANCELLED: &str = "The call was cancelled.";
 /// Codex and the official SDKs give a tool a minute.
 const USUAL_WAIT: Duration = Duration::from_secs(50);
 /// Claude Code waits for hours, and so does a Codex that tieline runs.
@@ -60,6 +63,7 @@ pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
         client_timeout: environment.get("MCP_TOOL_TIMEOUT").and_then(|ms| ms.parse().ok()).map(Duration::from_millis),
         calls: Mutex::default(),
         forms: Default::default(),
+        expecting: Mutex::default(),
     };
     match tools.serve(rmcp::transport::stdio()).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
@@ -77,6 +81,8 @@ struct Tools {
     /// The SDK's own token also fires when the client goes, which is no reason to cancel a job.
     calls: Mutex<HashMap<RequestId, CancellationToken>>,
     forms: Arc<approval::Requests>,
+    /// For each session that has started a job, the task that keeps a hub running for it.
+    expecting: Mutex<HashMap<Option<String>, AbortHandle>>,
 }
 
 /// Each call has its own connection, so a long session neither keeps a hub alive nor minds losing one.
@@ -114,7 +120,13 @@ impl Tools {
             Some(earlier) => earlier,
             None => {
                 let (name, arguments) = (request.name.into_owned(), request.arguments.unwrap_or_default());
-                let mut answer = ask(&self.hub, &ToolCallParams { caller: caller.clone(), name, arguments }).await?;
+                let call = ToolCallParams { caller: caller.clone(), name, arguments };
+                if relay::WAITING_TOOLS.contains(&&*call.name) {
+                    let answer = cancelled.run_until_cancelled(self.relay(call)).await;
+                    return answer.unwrap_or_else(|| Ok(ToolCallResponse::text(CANCELLED))).map(complete);
+                }
+                let mut answer = ask(&self.hub, &call).await?;
+                self.expect_results(call);
                 let Some(wait) = answer.wait.take() else { return Ok(complete(answer)) };
                 (wait, true)
             }
@@ -128,7 +140,7 @@ impl Tools {
         for job in owned {
             ask(&self.hub, &JobCancelParams { job }).await?;
         }
-        Ok(complete(ToolCallResponse::text("The call was cancelled.")))
+        Ok(complete(ToolCallResponse::text(CANCELLED)))
     }
 }
 

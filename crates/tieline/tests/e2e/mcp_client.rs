@@ -10,7 +10,7 @@ use tokio::{
 
 use crate::jobs::{outcome, sh, structured, tieline};
 
-struct Sdk {
+pub struct Sdk {
     process: Child,
     input: ChildStdin,
     output: Lines<BufReader<ChildStdout>>,
@@ -18,7 +18,7 @@ struct Sdk {
 }
 
 impl Sdk {
-    async fn start(world: &World, shows_forms: bool, flags: &[&str]) -> Self {
+    pub async fn start(world: &World, shows_forms: bool, flags: &[&str]) -> Self {
         let script = world.write(world.root.join("client.mjs"), include_str!("mcp_client.mjs"));
         let mut command = world.command(pinned::node(), [script, pinned::mcp_sdk()]);
         command.args([&shows_forms.to_string(), "tieline", "mcp"]).args(flags);
@@ -29,12 +29,12 @@ impl Sdk {
         sdk
     }
 
-    async fn send(&mut self, order: Value) {
+    pub async fn send(&mut self, order: Value) {
         self.input.write_all(format!("{order}\n").as_bytes()).await.unwrap();
     }
 
     /// The next thing of this kind that the client prints, past any progress.
-    async fn next(&mut self, kind: &str) -> Value {
+    pub async fn next(&mut self, kind: &str) -> Value {
         loop {
             let line = within_deadline(kind, self.output.next_line()).await.unwrap().expect("the client is running");
             let mut printed: Value = serde_json::from_str(&line).unwrap();
@@ -45,7 +45,7 @@ impl Sdk {
         }
     }
 
-    async fn begin(&mut self, name: &str, arguments: Value) {
+    pub async fn begin(&mut self, name: &str, arguments: Value) {
         self.send(json!({"call": {"name": name, "arguments": arguments}})).await;
     }
 
@@ -64,7 +64,7 @@ impl Sdk {
         self.result().await
     }
 
-    async fn text(&mut self, name: &str, arguments: Value, is_error: bool) -> String {
+    pub async fn text(&mut self, name: &str, arguments: Value, is_error: bool) -> String {
         self.begin(name, arguments).await;
         let result = self.next("result").await;
         assert_eq!(result["isError"], is_error, "{result}");

@@ -46,6 +46,10 @@ pub fn found(state: Delivery, detail: impl ToString) -> Finding {
 pub async fn prepare(hub: &Hub, context: &Context, letter: &mut Letter) -> Result<Readiness> {
     match letter.route {
         Route::Receipt => return Ok(Readiness::Ready(Way::Receipt)),
+        // If the wait ends without it, it goes the usual way.
+        _ if hub.relay.askers.wait_for(letter) => {
+            return Ok(Readiness::Later { reason: "its asker is about to read it in a receipt", is_running: true });
+        }
         Route::Inbox => return inbox::prepare(hub, letter).await,
         Route::CodexQueue | Route::ClaudeSocket | Route::Tmux => {}
     }

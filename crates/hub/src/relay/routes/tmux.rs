@@ -9,7 +9,7 @@ use tokio::process::Command;
 use super::{Readiness, Way};
 use crate::{
     Result,
-    authority::ancestry,
+    authority::{ancestry, os},
     hub::blocking,
     relay::{
         envelope,
@@ -40,12 +40,16 @@ pub async fn prepare(context: &Context, session: &Session) -> Readiness {
         let process = session.process.unwrap_or_default();
         let ancestors = blocking(move || ancestry(process)).await?;
         let panes = tmux(context, &["list-panes", "-a", "-F", "#{pane_pid} #{pane_id}"]).await?;
-        let pane = panes
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .find(|(process, _)| process.parse().is_ok_and(|process: u32| ancestors.contains(&process)));
+        let mut panes = panes.lines().filter_map(|line| line.split_once(' '));
         let pane =
-            Pane(pane.ok_or_else(|| Error::failed("the session is in no pane of this tmux server"))?.1.to_owned());
+            panes.find_map(|(first, pane)| Some((first.parse().ok().filter(|id| ancestors.contains(id))?, pane)));
+        let (first, pane) = pane.ok_or_else(|| Error::failed("the session is in no pane of this tmux server"))?;
+        // It may be suspended, or be run by another program, whose input box the pane then shows.
+        let groups = blocking(move || os::groups(process).zip(os::groups(first))).await?;
+        if groups.is_none_or(|((own, _), (_, foreground))| own != foreground) {
+            return Err(Error::failed("the session is not in the foreground of its pane"));
+        }
+        let pane = Pane(pane.to_owned());
         Ok::<_, Error>(match pane.input(context).await?.as_deref() {
             Some("") => Readiness::Ready(Way::Tmux(pane)),
             Some(_) => Readiness::Later { reason: "someone has typed into the pane", is_running: true },

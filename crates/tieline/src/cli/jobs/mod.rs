@@ -62,7 +62,7 @@ pub async fn run(command: Command, overrides: Vec<String>) -> anyhow::Result<Exi
         Command::Review(args) => return review::run(*args, hub).await,
         Command::Wait(args) => return wait::run(args, hub).await,
         Command::Result(Named { job, json }) => {
-            let job = ask(hub, &JobReadParams { job }).await?;
+            let job = crate::worker::wait(hub, job, 0).await?;
             if !job.status.has_ended() && !job.needs_user_input {
                 bail!("the job is still {}; `tieline wait {}` waits for it", job.status, job.thread_id);
             }

@@ -69,7 +69,7 @@ struct Task {
 
 #[derive(Clone, Copy, clap::Args)]
 struct Shown {
-    /// Print the job's id, and do not wait for it
+    /// Print the job's id, and do not wait for it. A session that runs this gets the result as a message
     #[arg(short, long)]
     detach: bool,
     /// Print the whole result as JSON
@@ -80,7 +80,8 @@ struct Shown {
 impl Task {
     async fn read(self) -> anyhow::Result<(JobPrompt, JobOptions, JobLimits, Shown)> {
         let (text, context) = stdin::read(self.prompt).await?;
-        let prompt = JobPrompt { text, context, images: self.images, output: self.output, by_model: false };
+        let (images, output, detached) = (self.images, self.output, self.shown.detach);
+        let prompt = JobPrompt { text, context, images, output, by_model: false, detached };
         Ok((prompt, options::job_options(self.model, self.policy, self.schema), self.limits.into(), self.shown))
     }
 }

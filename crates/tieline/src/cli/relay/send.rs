@@ -19,7 +19,7 @@ use crate::{cli::jobs::stdin::decode, usage_error};
 /// out.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The session's address, a unique part of that, or its name
+    /// The session's address, a unique part of that, its name, or its agent if no other live session has that
     to: String,
     /// The message [default: stdin]
     text: Option<String>,

@@ -6,7 +6,7 @@ use testkit::{
 };
 
 use super::{assert_state, be_agreeable, named, peers, receipt, send, settled, times_given};
-use crate::authority::tool_result;
+use crate::{authority::tool_result, mcp_client::Sdk};
 
 const CLAUDE_READY: &str = "manual mode on";
 
@@ -97,6 +97,11 @@ impl Session {
     }
 }
 
+/// A receipt is `unknown` until the session's file shows the message.
+async fn is_queued(world: &World, id: &str) {
+    eventually(&format!("{id} to be queued"), async || receipt(world, id).await["state"] == "queued").await;
+}
+
 fn uuid(digit: u8) -> String {
     format!("0000000{digit}-0000-4000-8000-000000000000")
 }
@@ -167,7 +172,7 @@ async fn all_nine_pairs_exchange_a_message_once_whether_idle_or_busy() {
     send_all("busy", [""; 3]).await;
     for (from, to) in pairs() {
         let id = format!("busy-{from}-{to}");
-        assert_state(&receipt(world, &id).await, "queued", "");
+        is_queued(world, &id).await;
         assert_eq!(times_given(&recipients[to].api, &id), 0);
     }
     let listed = peers(world).await;
@@ -186,12 +191,13 @@ async fn all_nine_pairs_exchange_a_message_once_whether_idle_or_busy() {
 async fn no_receipt_is_false_for_a_session_that_has_stopped_or_holds_or_refuses_messages() {
     let (world, id) = (&world().await, &uuid(1));
     let (claude, codex) = tokio::join!(Session::claude(world, id, &[]), Session::codex(world, "read-only"));
-    assert_state(&send(world, id, "live", &["--wait"]).await, "delivered", "");
+    assert_state(&send(world, "Claude", "live", &["--wait"]).await, "delivered", "");
     let gate = Gate::new();
     claude.api.when("<work>", [hold(&gate).and(bash("echo"))]);
     claude.prompt("<work>").await;
     gate.reached().await;
-    assert_state(&send(world, id, "steered", &["--steer"]).await, "queued", "");
+    send(world, id, "steered", &["--steer"]).await;
+    is_queued(world, "steered").await;
     gate.release();
     assert_state(&settled(world, "steered").await, "delivered", "");
     assert_eq!(claude.api.request_with("<steered>").await.count("Fine."), 1, "it came before the turn's end");
@@ -204,6 +210,10 @@ async fn no_receipt_is_false_for_a_session_that_has_stopped_or_holds_or_refuses_
     assert!(peers(world).await.is_empty());
     assert_state(&send(world, id, "for-claude", &[]).await, "queued", "has stopped");
     assert_state(&send(world, &codex.id, "for-codex", &[]).await, "queued", "resumed");
+    // It was read-only, and may be resumed with more.
+    let mut model = Sdk::start(world, false, &[]).await;
+    let held = model.text("send", json!({"to": codex.id, "text": "edit"}), false).await;
+    assert!(held.contains("held until the user has read it"), "{held}");
     assert!(world.run(["send", &uuid(9), "hi"]).await.failure().contains("no session matches"));
     world.kill_hub().await;
     assert_eq!([times_given(&claude.api, "for-claude"), times_given(&codex.api, "for-codex")], [0, 0]);
@@ -221,7 +231,7 @@ async fn no_receipt_is_false_for_a_session_that_has_stopped_or_holds_or_refuses_
         assert_state(&settled(world, id).await, "delivered", "");
         assert_eq!(times_given(api, id), 1);
     }
-    eventually("the hold", async || receipt(world, "held").await["state"] == "queued").await;
+    is_queued(world, "held").await;
     assert_state(&receipt(world, "held").await, "queued", "its user's approval");
     assert_eq!(world.run(["receipt", "refused"]).await.status.code(), Some(3));
     assert_eq!(["held", "refused"].map(|id| times_given(&claude.api, id)), [0, 0]);
@@ -264,7 +274,6 @@ async fn a_plain_session_uses_the_tools_within_its_sandbox_and_gets_its_jobs_res
     .await;
     world.kill_hub().await;
     gate.release();
-    peers(world).await;
 
     for (session, name) in sessions {
         let told = session.api.request_with(&format!(" to={} id=", session.id)).await;
@@ -273,6 +282,52 @@ async fn a_plain_session_uses_the_tools_within_its_sandbox_and_gets_its_jobs_res
         session.is_busy(world, false).await;
     }
     assert!(peers(world).await.iter().all(|peer| peer["queued"].as_u64().unwrap_or(0) == 0));
+
+    // A result leads to `reply`, and costs its session no hop.
+    let job = world.run(["jobs", "--json"]).await.json()[0]["threadId"].take();
+    assert!(world.run(["send", job.as_str().unwrap(), "more"]).await.failure().contains("`tieline reply "));
+    assert!(claude.api.last_request().contains("To follow the job up"));
+    let gate = Gate::new();
+    world.openai.when("<task-c3>", [hold(&gate).and(say("<result-c3>"))]);
+    let run = mcp_tool("tieline", "run", json!({"agent": "codex", "prompt": "<task-c3>", "background": true}));
+    claude.act(world, "<once-more>", run).await;
+    claude.api.when("<result-c3>", [to_writer("after-result")]);
+    gate.release();
+    world.openai.request_with(" id=after-result hop=0 ").await;
+}
+
+#[tokio::test]
+async fn a_detached_commands_result_comes_to_its_session_unless_that_has_fetched_it() {
+    let (world, id) = (&world().await, &uuid(1));
+    let sessions: [Session; 3] = tokio::join!(
+        Session::codex(world, "danger-full-access"),
+        Session::claude(world, id, &["--allowedTools=Bash"]),
+        Session::thread(world, CODEX_MODEL, "danger-full-access"),
+    )
+    .into();
+    let story = async |(index, session): (usize, &Session)| {
+        let (gate, name) = (Gate::new(), |kind: &str, job: u8| format!("<{kind}-{index}{job}>"));
+        world.openai.when(&name("task", 1), [say(name("result", 1))]);
+        world.openai.when(&name("task", 2), [hold(&gate).and(say(name("result", 2)))]);
+        let [first, second] = [1, 2].map(|job| format!("tieline run -a codex -d '{}' </dev/null", name("task", job)));
+        let ended = "until tieline status $job --json | grep -q completed; do sleep 0.1; done";
+        let script = world.write(
+            format!("{index}.sh"),
+            format!("job=$({first}); {ended}; tieline result $job >/dev/null; {second}; rm $0"),
+        );
+        let finish = Gate::new();
+        session
+            .api
+            .when(&name("go", 0), [bash(format!("sh {}", script.display())), hold(&finish).and(say("Started."))]);
+        session.prompt(&name("go", 0)).await;
+        eventually("the script's end", async || !script.exists()).await;
+        finish.release();
+        session.is_busy(world, false).await;
+        gate.release();
+        let told = session.api.request_with(&name("result", 2)).await;
+        assert_eq!([told.count(&name("go", 0)), told.count(&name("result", 1))], [1, 0]);
+    };
+    join_all(sessions.iter().enumerate().map(story)).await;
 }
 
 #[tokio::test]
@@ -289,7 +344,8 @@ async fn tmux_types_only_when_asked_and_never_onto_half_typed_input_or_a_dialog(
         let mut send = world.tieline(["send", to, "it's $HOME; done;", "--via", "tmux", "--json", "--id", id]);
         super::printed(Ran::of(send.env("TMUX", format!("{},0,0", socket.display()))).await)
     };
-    tmux(&["new", "-d", "-s", "claude", "-x", "150", "-y", "50", "claude", "--permission-mode", "manual"]).await;
+    tmux(&["new", "-d", "-s", "claude", "-x", "150", "-y", "50", "bash", "--norc"]).await;
+    tmux(&["send-keys", "-t", "claude", "claude --permission-mode manual", "Enter"]).await;
     tmux(&["new", "-d", "-s", "codex", "-x", "150", "-y", "50", "codex", "--sandbox", "read-only"]).await;
     eventually("both sessions", async || peers(world).await.len() == 2).await;
 
@@ -320,4 +376,9 @@ async fn tmux_types_only_when_asked_and_never_onto_half_typed_input_or_a_dialog(
         assert_state(&settled(world, &second).await, "delivered", "");
         assert_eq!((times_given(api, &second), api.last_request().count("half-a-thought")), (1, 0));
     }
+
+    let claude = peers(world).await.into_iter().find(|peer| peer["agent"] == "claude").unwrap();
+    tmux(&["send-keys", "-t", "claude", "C-z"]).await;
+    shows("claude", "Stopped").await;
+    assert_state(&typed(claude["address"].as_str().unwrap(), "suspended").await, "failed", "not in the foreground");
 }

@@ -9,6 +9,7 @@ use super::{assert_state, be_agreeable, named, peers, printed, receipt, send, se
 use crate::{
     authority::tool_result,
     endpoints::{MODEL, endpoint},
+    mcp_client::Sdk,
     threads::prompts,
 };
 
@@ -35,6 +36,8 @@ async fn any_body_arrives_exactly_and_bad_requests_send_nothing() {
         (&["send", "twin", "hi"], &twins[1].id),
         (&["send", "nobody", "hi"], "`tieline peers`"),
         (&["send", address, "other", "--id", "k1"], "another message has the id"),
+        (&["send", address, body, "--id", "k1", "--want", "ack"], "another message has the id"),
+        (&["send", &address[33..], "hi"], "no session matches"),
         (&["send", address, "hi", "--id", "a b"], "cannot be a message's id"),
         (&["send", address, &long], "send the path"),
         (&["send", address, " \n"], "empty"),
@@ -127,6 +130,43 @@ async fn an_answer_goes_to_whoever_waits_for_it_and_otherwise_wakes_the_asker() 
 }
 
 #[tokio::test]
+async fn a_tool_call_outlasts_a_crash_and_an_answer_outlasts_a_cancelled_wait() {
+    let world = World::new().await;
+    let (api, gate) = (endpoint(&world, "", "").await, Gate::new());
+    api.script([say("Fine."), hold(&gate).and(say("Fine."))]);
+    be_agreeable(&[&api]);
+    let client = world.client().await;
+    let (asker, oracle) =
+        (named(&client, MODEL, "asker", "read-only").await, named(&client, MODEL, "oracle", "read-only").await);
+    asker.run_turn("hello").await;
+    let mut sdk = Sdk::start(&world, false, &["--thread", &asker.id]).await;
+
+    sdk.begin("send", json!({"to": oracle.id, "text": "<question>", "want": "reply", "waitSeconds": 45})).await;
+    let asked = api.request_with("<question>").await.conversation();
+    let id = asked.split_once(" id=").unwrap().1.split(' ').next().unwrap();
+    gate.release();
+    eventually("its delivery", async || receipt(&world, id).await["state"] == "delivered").await;
+    world.kill_hub().await;
+    eventually("the call to be made again", async || world.hub_status().await.clients > Some(0)).await;
+    sdk.send(json!({"abort": true})).await;
+    sdk.next("error").await;
+    eventually("the wait to end", async || world.hub_status().await.clients == Some(0)).await;
+    assert_state(&send(&world, &asker.id, "answer", &["--reply-to", id, "--wait"]).await, "delivered", "");
+    assert_eq!((times_given(&api, "answer"), api.requests().len()), (1, 3));
+
+    let theirs = json!({"to": oracle.id, "text": "<taken>", "id": "taken"});
+    send(&world, &oracle.id, "taken", &[]).await;
+    assert!(sdk.text("send", theirs, true).await.contains("another message has the id"));
+}
+
+/// The deadline is for each step, so that a slow machine does not fail a count that is still rising.
+async fn reaches(count: impl Fn() -> usize, goal: usize) {
+    while let Some(seen) = Some(count()).filter(|&seen| seen < goal) {
+        eventually("more messages", async || count() > seen).await;
+    }
+}
+
+#[tokio::test]
 async fn a_thousand_messages_outlast_three_crashes_once_each_and_in_each_senders_order() {
     const SENDERS: usize = 10;
     const EACH: usize = 100;
@@ -151,11 +191,12 @@ async fn a_thousand_messages_outlast_three_crashes_once_each_and_in_each_senders
     };
     let crashes = async {
         for quarter in 1..=3 {
-            eventually("more messages", async || sent.get() >= quarter * SENDERS * EACH / 4).await;
+            reaches(|| sent.get(), quarter * SENDERS * EACH / 4).await;
             world.kill_hub().await;
         }
     };
     tokio::join!(join_all((0..SENDERS).map(sender)), crashes);
+    reaches(|| api.requests().len(), SENDERS * EACH + threads.len()).await;
     eventually("every queue to be empty", async || world.hub_status().await.threads == Some(0)).await;
 
     let (client, requests) = (world.client().await, api.requests());
