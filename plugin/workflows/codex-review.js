@@ -25,7 +25,8 @@ const VERDICTS = shape({
 
 function verification(scope, review) {
   return `Another reviewer reports the findings below in this repository's changes (${scope}). Try to refute each one \
-by reading the code. Give a verdict for every finding, and call it real only if you can show how it goes wrong.
+by reading the code. Give a verdict for every finding, with its file and title unchanged, and call it real only if you \
+can show how it goes wrong.
 
 ${cite(review)}`;
 }
@@ -40,20 +41,20 @@ export default async function run({ cwd, scope = "uncommitted", dimensions = DIM
   const reviews = await Promise.all(dimensions.map(look));
 
   phase("Verify");
-  const [confirmed, refuted, unverified, files] = [[], [], [], []];
+  const [confirmed, refuted, unverified] = [[], [], []];
   const verify = async (dimension, review) => {
     const directives = { CWD: cwd, EFFORT: "xhigh", SCHEMA: VERDICTS };
     const checked = await leg(`verify: ${dimension}`, directives, verification(scope, review));
-    if (checked?.file) return files.push(checked.file);
-    const verdicts = checked?.data.verdicts ?? [];
-    for (const { real, ...finding } of verdicts) (real ? confirmed : refuted).push(finding);
-    // A finding that got no verdict must not vanish.
-    if (verdicts.length < (review.data?.findings.length ?? 1)) {
-      const isOpen = (finding) => !verdicts.some((verdict) => verdict.title === finding.title);
-      unverified.push(...(review.data?.findings.filter(isOpen) ?? [{ findingsFile: review.file }]));
+    // A finding stays open until a verdict names it. A script cannot read a file, so those in one stay open too.
+    const open = review.file ? [{ findingsFile: review.file }] : [...review.data.findings];
+    for (const { real, ...finding } of checked?.data?.verdicts ?? []) {
+      (real ? confirmed : refuted).push(finding);
+      const at = open.findIndex(({ file, title }) => file === finding.file && title === finding.title);
+      if (at >= 0) open.splice(at, 1);
     }
+    unverified.push(...open.map((finding) => (checked?.file ? { ...finding, verdictsFile: checked.file } : finding)));
   };
   const found = reviews.filter(([, review]) => review?.file || review?.data.findings.length);
   await Promise.all(found.map(([dimension, review]) => verify(dimension, review)));
-  return { confirmed, refuted, unverified, verdictFiles: files };
+  return { confirmed, refuted, unverified };
 }

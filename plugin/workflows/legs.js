@@ -1,29 +1,44 @@
 // What the workflows share. `tieline setup` puts it in place of their import line.
 
 const FOOTERS =
-  /\n\[codex-session: ([\w-]+)\]\s*\n\[codex-usage: input=(\d+) cached=(\d+) output=(\d+) reasoning=(\d+)\]$/;
+  /\n\[codex-check: (\w+)\]\s*\n\[codex-session: ([\w-]+)\]\s*\n\[codex-usage: input=(\d+) cached=(\d+) output=(\d+) reasoning=(\d+)\]$/;
+
+// Claude Code puts this above a message that looks like instructions, and breaks up its tags with backslashes.
+const WARNING = /^\[harness: .*\]\s+/;
 
 const failed = [];
 const spend = { jobs: 0, input: 0, cached: 0, output: 0, reasoning: 0 };
 
 /** Reads a worker's message: an `error`, or an answer as `text` or in a `file`. */
 export function parseCodex(message) {
-  const whole = String(message ?? "").trim();
+  const given = String(message ?? "").trim();
+  const warning = given.match(WARNING)?.[0] ?? "";
+  const whole = given.slice(warning.length);
   const footers = whole.match(FOOTERS);
-  const [input, cached, output, reasoning] = footers?.slice(2).map(Number) ?? [];
-  const proof = footers ? { session: footers[1], usage: { jobs: 1, input, cached, output, reasoning } } : {};
+  const [input, cached, output, reasoning] = footers?.slice(3).map(Number) ?? [];
+  const proof = footers ? { session: footers[2], usage: { jobs: 1, input, cached, output, reasoning } } : {};
   if (whole.startsWith("CODEX_ERROR")) return { ...proof, error: whole.split("\n")[0] };
   if (!footers) return { error: "the worker gave no proof that Codex ran" };
+  const body = whole.slice(0, footers.index);
+  if (checksum(body + proof.session) !== parseInt(footers[1], 16)) {
+    return { ...proof, error: "the worker's message is not what Codex answered" };
+  }
 
-  const lines = whole.slice(0, footers.index).split("\n");
+  const lines = body.split("\n");
   const notes = lines.flatMap((line) => line.match(/^\[codex-note: (.*)\]\s*$/)?.[1] ?? []);
   const text = lines
     .filter((line) => !line.startsWith("[codex-note: "))
     .join("\n")
     .trim();
   const file = text.match(/^\[codex-final-file: (.+) bytes=\d+\]$/)?.[1];
-  if (file) return { ...proof, notes, file };
-  return text ? { ...proof, notes, text } : { ...proof, error: "the worker dropped the answer" };
+  return file ? { ...proof, notes, file } : { ...proof, notes, text: warning + text };
+}
+
+/** As the runner makes it: FNV-1a over all but white space and backslashes. */
+function checksum(text) {
+  let sum = 0x811c9dc5;
+  for (const character of text.replace(/[\s\x85\\]/g, "")) sum = Math.imul(sum ^ character.codePointAt(0), 0x01000193);
+  return sum >>> 0;
 }
 
 /** Runs a worker, and once more if it fails. The result is `null` if both do, and the failure is reported. */
@@ -38,6 +53,8 @@ export async function leg(label, directives, task) {
     if (result.text && (directives.SCHEMA || directives.REVIEW)) Object.assign(result, withData(result.text));
     if (!result.error) return result;
     log(`${attempt}: ${result.error}`);
+    // That job goes on once it has its answer, and a second would do the same work beside it.
+    if (result.error.startsWith("CODEX_ERROR: the job is waiting")) break;
   }
   failed.push({ leg: label, error: result.error, session: result.session });
   return null;
@@ -45,7 +62,9 @@ export async function leg(label, directives, task) {
 
 function withData(text) {
   try {
-    return { data: JSON.parse(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1)) };
+    // A backslash of Claude Code's is no escape, and stays as text.
+    const json = text.replace(/(\\["\\/bfnrt]|\\u[\da-fA-F]{4})|\\/g, (_, valid) => valid ?? "\\\\");
+    return { data: JSON.parse(json.slice(json.indexOf("{"), json.lastIndexOf("}") + 1)) };
   } catch {
     return { error: "the answer is not JSON" };
   }

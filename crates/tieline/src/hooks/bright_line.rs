@@ -8,11 +8,12 @@ use tieline_config::{Config, Environment, Home};
 use tieline_transcripts::shell;
 
 use super::{Decision, Event, leg, stop_gate};
-use crate::{executable, setup};
+use crate::{executable, setup, worker};
 
 #[derive(Deserialize)]
 pub struct Bash {
     command: String,
+    timeout: Option<f64>,
     #[serde(default)]
     run_in_background: bool,
     #[serde(default, rename = "dangerouslyDisableSandbox")]
@@ -38,6 +39,12 @@ fn decide_command(bash: &Bash, environment: &Environment) -> Result<Decision> {
     if bash.call().is_none() {
         let fault = "That is not one of your commands, exactly as given and in the foreground.";
         return Ok(Decision::Deny(format!("{fault} {}", setup::worker_reminder(environment)?)));
+    }
+    // A runner that is cut off has not named its job, which would run on unseen.
+    if bash.timeout.is_some_and(|timeout| timeout < worker::bash_timeout_ms(environment).into()) {
+        return Ok(Decision::Deny(
+            "That `timeout` would cut the runner off. Run the same command with none.".to_owned(),
+        ));
     }
     // Leaving Claude Code's sandbox is a question of its own, which stays with the user.
     let is_allowed = !bash.dangerously_disable_sandbox && Config::load(&Home::locate(environment))?.allow_workers;

@@ -28,6 +28,8 @@ pub struct Leg {
     pub has_launched: bool,
     /// The job of its last launch. One that it only polled or recovered could be anyone's.
     pub job: Option<String>,
+    /// Those of all its launches.
+    pub jobs: Vec<String>,
     pub has_submitted: bool,
 }
 
@@ -59,6 +61,7 @@ impl Leg {
                     }
                     Block::ToolResult { tool_use_id, content, .. } if launches.contains(&tool_use_id) => {
                         leg.job = relay::job_of(&Block::text_of(&content.into_blocks())).map(str::to_owned);
+                        leg.jobs.extend(leg.job.clone());
                     }
                     _ => {}
                 }
@@ -72,7 +75,7 @@ impl Leg {
 fn transcript(event: &Event) -> Option<PathBuf> {
     event.agent_transcript_path.clone().or_else(|| {
         let name = format!("agent-{}.jsonl", event.agent_id.as_ref()?);
-        let folder = event.transcript_path.with_extension("").join("subagents");
+        let folder = event.transcript_path.as_ref()?.with_extension("").join("subagents");
         tieline_workspace::files_below(&folder).map(|(path, _)| path).find(|path| path.ends_with(&name))
     })
 }

@@ -1,5 +1,5 @@
-//! What Claude Code runs as hooks. Some run before each of the user's commands, so input that does not concern a gate
-//! costs no runtime, no settings and no hub. A gate that cannot decide lets the work go on.
+//! What Claude Code and Codex run as hooks. Some run before each of the user's commands, so input that does not concern
+//! a gate costs no runtime, no settings and no hub. A gate that cannot decide lets the work go on.
 
 mod bright_line;
 mod leg;
@@ -18,8 +18,9 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tieline_config::{Environment, Home};
-use tieline_protocol::one_line;
+use tieline_protocol::{methods::Vendor, one_line};
 use tieline_transcripts::parse_js_line;
 
 use crate::{output, setup};
@@ -28,7 +29,7 @@ const MAX_INPUT_BYTES: u64 = 32 << 20;
 const MAX_LOG_BYTES: u64 = 1 << 20;
 const MAX_LOG_LINE_CHARS: usize = 600;
 
-/// Act as a hook of Claude Code, which gives the event as JSON on stdin
+/// Act as a hook of Claude Code or Codex, which gives the event as JSON on stdin
 ///
 /// `tieline setup` installs these. Each decision is a line of hooks.log in tieline's home.
 #[derive(clap::Args)]
@@ -46,8 +47,10 @@ pub enum Hook {
     StartContext,
     /// Refuse a workflow of codex-workers whose arguments would not arrive
     WorkflowArgs,
-    /// Have Codex review a turn that changed files, if `review_gate` is set
+    /// Have Codex review a turn of Claude Code that changed files, if `review_gate` is set
     ReviewGate,
+    /// The same for a turn of Codex, which Claude reviews
+    CodexReviewGate,
 }
 
 /// What the gates read of any event.
@@ -57,7 +60,7 @@ struct Event {
     hook_event_name: String,
     session_id: String,
     cwd: PathBuf,
-    transcript_path: PathBuf,
+    transcript_path: Option<PathBuf>,
     agent_id: Option<String>,
     agent_type: Option<String>,
     agent_transcript_path: Option<PathBuf>,
@@ -132,12 +135,21 @@ fn permission(decision: &str, reason: &str) -> Value {
 fn decide(hook: Hook, event: &Event) -> Result<Option<Decision>> {
     match hook {
         Hook::WorkflowArgs => workflow_args::decide(event),
-        Hook::ReviewGate => review_gate::decide(event),
+        Hook::ReviewGate => review_gate::decide(event, Vendor::Codex),
+        Hook::CodexReviewGate => review_gate::decide(event, Vendor::Claude),
         _ if !event.is_workers() => Ok(None),
         Hook::BrightLine => bright_line::decide(event).map(Some),
         Hook::StopGate => stop_gate::decide(event).map(Some),
         Hook::StartContext => Ok(Some(Decision::Remind(setup::worker_reminder(&Environment::current())?))),
     }
+}
+
+/// The file in which a gate keeps something about `subject` from one call to the next.
+fn memo(home: &Home, subject: &[u8]) -> Result<PathBuf> {
+    let folder = home.cache().join("gates");
+    home.create()?;
+    fs::create_dir_all(&folder)?;
+    Ok(folder.join(hex::encode(&Sha256::digest(subject)[..16])))
 }
 
 fn log(line: &str) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Codex reviews a turn of Claude Code that changed files. The hook notes the files at the prompt, and compares at the stop.
+//! The other vendor reviews a turn that changed files. The hook notes the files at the prompt, and compares at the stop.
 
 use std::{
     collections::BTreeMap,
@@ -13,21 +13,22 @@ use tieline_client::Hub;
 use tieline_config::{Config, Environment, Home, is_trusted};
 use tieline_protocol::{
     Finding, ReviewTarget, Severity,
-    methods::{JobLimits, ReviewStartParams},
+    methods::{JobLimits, JobReadParams, ReviewStartParams, Vendor},
     now_ms,
 };
 use tieline_transcripts::as_data;
 use tieline_workspace::{git_info, review_diff, root_of};
 
-use super::{Decision, Event};
+use super::{Decision, Event, memo};
 use crate::{block_on, worker};
 
-/// Claude Code ends the hook after ten minutes.
+/// The hook is ended after ten minutes.
 const TIME_LIMIT_MS: u32 = 9 * 60 * 1000;
 const MAX_NAMED_FILES: usize = 100;
+const FIRST_COMMIT: &str = "this repository has just had its first commit, so all its files are new.";
 
 /// A repository as a turn found or left it.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct State {
     root: PathBuf,
     commit: Option<String>,
@@ -35,50 +36,63 @@ struct State {
     patches: BTreeMap<String, String>,
 }
 
-pub fn decide(event: &Event) -> Result<Option<Decision>> {
+pub fn decide(event: &Event, reviewer: Vendor) -> Result<Option<Decision>> {
     let environment = &Environment::current();
     let home = Home::locate(environment);
     let config = Config::load(&home)?;
+    // Codex keeps no transcript of a thread that only makes a title.
+    let is_aside = event.agent_id.is_some() || event.transcript_path.is_none();
     // A job's work is for its caller to review.
-    if !config.review_gate || environment.get("TIELINE_JOB").is_some() {
+    if !config.review_gate || is_aside || environment.get("TIELINE_JOB").is_some() {
         return Ok(None);
     }
-    let folder = home.cache().join("turns");
-    let file = folder.join(hex::encode(&Sha256::digest(&event.session_id)[..16]));
+    let file = memo(&home, event.session_id.as_bytes())?;
     if event.hook_event_name == "UserPromptSubmit" {
         // A turn that was interrupted, or that this prompt joins, has not been reviewed yet.
-        if let Some(root) = root_of(&event.cwd).filter(|_| !file.exists()) {
-            let state = State::of(&root, &config, environment)?;
-            home.create()?;
-            fs::create_dir_all(&folder)?;
-            fs::write(&file, serde_json::to_vec(&state)?)?;
+        if !file.exists() && (reviewer == Vendor::Codex || !is_job(environment, &event.session_id)?) {
+            fs::write(&file, serde_json::to_vec(&State::of(&event.cwd, &config, environment)?)?)?;
         }
         return Ok(None);
     }
 
-    // Each prompt allows one review, so the gate can send Claude back only once.
+    // Each prompt allows one review, so the gate can send a model back only once.
     let Ok(before) = fs::read(&file) else { return Ok(None) };
     fs::remove_file(&file)?;
     if event.stop_hook_active {
         return Ok(Some(Decision::Pass));
     }
-    let findings = review(&serde_json::from_slice(&before)?, &config, environment);
+    let findings = review(&serde_json::from_slice(&before)?, reviewer, &config, environment);
+    let reviewer = if reviewer == Vendor::Codex { "Codex" } else { "Claude" };
     Ok(Some(match findings {
-        Err(cause) => Decision::Warn(format!("Codex could not review this turn: {cause:#}")),
+        Err(cause) => Decision::Warn(format!("{reviewer} could not review this turn: {cause:#}")),
         Ok(findings) if findings.is_empty() => Decision::Pass,
         Ok(findings) if findings.iter().all(|finding| finding.severity < Severity::High) => {
-            Decision::Warn(format!("Codex found only lesser faults in this turn:\n{}", listed(&findings)))
+            Decision::Warn(format!("{reviewer} found only lesser faults in this turn:\n{}", listed(&findings)))
         }
         Ok(findings) => Decision::Block(format!(
-            "Codex reviewed this turn's changes and found problems. Check each against the code: fix those that are \
-             real, and tell the user why the others are not.\n{}",
+            "{reviewer} reviewed this turn's changes and found problems. Check each against the code: fix those that \
+             are real, and tell the user why the others are not.\n{}",
             as_data("findings", &listed(&findings))
         )),
     }))
 }
 
+/// Jobs share a Codex process with other threads, so no variable tells them apart.
+fn is_job(environment: &Environment, session: &str) -> Result<bool> {
+    let hub = Hub::for_upkeep(environment);
+    if hub.status()?.is_none() {
+        return Ok(false);
+    }
+    block_on(async {
+        let job = hub.connect("tieline").await?.0.call(&JobReadParams { job: session.to_owned() }).await;
+        Ok(job.is_ok_and(|job| !job.status.has_ended()))
+    })
+}
+
 impl State {
-    fn of(root: &Path, config: &Config, environment: &Environment) -> Result<Self> {
+    fn of(folder: &Path, config: &Config, environment: &Environment) -> Result<Self> {
+        // The turn may yet make it a repository.
+        let Some(root) = &root_of(folder) else { return Ok(Self { root: folder.to_owned(), ..Self::default() }) };
         let trusted = is_trusted(config, environment, root);
         let diff = review_diff(&ReviewTarget::UncommittedChanges, environment, root, trusted)?.unwrap_or_default();
         let patch = format!("\n{}", diff.patch);
@@ -89,20 +103,21 @@ impl State {
     }
 }
 
-fn review(before: &State, config: &Config, environment: &Environment) -> Result<Vec<Finding>> {
+fn review(before: &State, reviewer: Vendor, config: &Config, environment: &Environment) -> Result<Vec<Finding>> {
     let after = State::of(&before.root, config, environment)?;
     let changed = after.patches.iter().filter(|(files, hash)| before.patches.get(*files) != Some(hash));
     let changed = Vec::from_iter(changed.map(|(files, _)| files.rsplit(" b/").next().unwrap_or(files)));
-    let (target, focus) = match before.commit.clone().filter(|_| before.commit != after.commit) {
-        Some(branch) => (ReviewTarget::BaseBranch { branch }, None),
-        None if changed.is_empty() => return Ok(Vec::new()),
-        None => {
+    let (target, focus) = match (before.commit.clone(), before.commit != after.commit) {
+        (Some(branch), true) => (ReviewTarget::BaseBranch { branch }, None),
+        (None, true) => (ReviewTarget::Custom { instructions: FIRST_COMMIT.to_owned() }, None),
+        _ if changed.is_empty() => return Ok(Vec::new()),
+        _ => {
             let focus = format!("{}. Report nothing about other files: their changes are older.", changed.join(", "));
             (ReviewTarget::UncommittedChanges, Some(focus).filter(|_| changed.len() <= MAX_NAMED_FILES))
         }
     };
     let limits = JobLimits { timeout_ms: Some(TIME_LIMIT_MS.into()), ..JobLimits::default() };
-    let (agent, cwd) = (Some("codex".into()), Some(after.root));
+    let (agent, cwd) = (Some(reviewer.name().into()), Some(after.root));
     let params = ReviewStartParams { target, focus, agent, limits, cwd, ..ReviewStartParams::default() };
     let (hub, until_ms) = (Hub::for_upkeep(environment), now_ms() + i64::from(TIME_LIMIT_MS));
     block_on(async {

@@ -1,13 +1,13 @@
 //! A forwarder ends with the result of the job that it launched, as the store has it.
 
-use std::time::Duration;
+use std::{fs, time::Duration};
 
 use anyhow::Result;
 use tieline_client::Hub;
-use tieline_config::Environment;
-use tieline_protocol::now_ms;
+use tieline_config::{Environment, Home};
+use tieline_protocol::{methods::JobCancelParams, now_ms};
 
-use super::{Decision, Event, leg::Leg};
+use super::{Decision, Event, leg::Leg, memo};
 use crate::{
     block_on, setup,
     worker::{
@@ -18,17 +18,37 @@ use crate::{
 
 /// Claude Code writes a transcript in batches. It catches up before a stop, but not before a tool call.
 const TRANSCRIPT_LAG: Duration = Duration::from_secs(1);
+/// A fault in this gate must never hold a subagent for ever.
+const MAX_BLOCKS: u8 = 3;
 
 pub fn decide(event: &Event) -> Result<Decision> {
-    let leg = Leg::read(event)?;
+    let (leg, environment) = (Leg::read(event)?, &Environment::current());
     let message = event.last_assistant_message.as_deref().map(str::trim).filter(|message| !message.is_empty());
-    Ok(match fault(&leg, message.or((!leg.has_submitted).then_some("")))? {
-        None => Decision::Pass,
-        // A fault in this gate must never hold a subagent for ever.
-        Some(Fault { what, .. }) if event.stop_hook_active => {
+    let fault = fault(&leg, message.or((!leg.has_submitted).then_some("")))?;
+    let memo = memo(&Home::locate(environment), event.agent_id.as_deref().unwrap_or_default().as_bytes())?;
+    let counted = || fs::read_to_string(&memo).ok()?.parse().ok();
+    let blocks = if event.stop_hook_active { counted().unwrap_or(1) } else { 0 };
+    let decision = match fault {
+        Some(Fault { what, remedy }) if blocks < MAX_BLOCKS => {
+            fs::write(&memo, (blocks + 1).to_string())?;
+            return Ok(Decision::Block(format!("{what} {remedy}")));
+        }
+        Some(Fault { what, .. }) => {
             Decision::Warn(format!("violation: do not trust this codex-worker's answer. {what}"))
         }
-        Some(Fault { what, remedy }) => Decision::Block(format!("{what} {remedy}")),
+        None => Decision::Pass,
+    };
+    fs::remove_file(memo).ok();
+    let is_abandoned = |job: &&String| matches!(decision, Decision::Warn(_)) || leg.job.as_ref() != Some(job);
+    leg.jobs.iter().filter(is_abandoned).try_for_each(|job| cancel(environment, job))?;
+    Ok(decision)
+}
+
+/// Nobody will read its result, and a retry would work beside it.
+fn cancel(environment: &Environment, job: &str) -> Result<()> {
+    block_on(async {
+        let (client, _) = Hub::for_upkeep(environment).connect("tieline").await?;
+        Ok(client.call(&JobCancelParams { job: job.to_owned() }).await.map(drop)?)
     })
 }
 

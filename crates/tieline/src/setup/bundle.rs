@@ -97,13 +97,20 @@ fn workflow(source: &str) -> String {
     format!("{}\n\nreturn await conduct(run, args);\n", Vec::from_iter(lines).join("\n"))
 }
 
+/// Both programs take a hook in this form.
+pub fn hook_entry(tieline: &str, matcher: &str, hook: &str, seconds: u32) -> Value {
+    // If tieline is deleted, its hooks do nothing and say nothing.
+    let command = format!("test ! -x {tieline} || exec {tieline} hook {hook}");
+    json!({"matcher": matcher, "hooks": [{"type": "command", "command": command, "timeout": seconds}]})
+}
+
+pub fn quoted_path(environment: &Environment) -> Result<String> {
+    Ok(shlex::try_quote(&executable::path(environment)?)?.into_owned())
+}
+
 fn hooks(environment: &Environment) -> Result<Value> {
-    let path = shlex::try_quote(&executable::path(environment)?)?.into_owned();
-    let entry = |matcher: &str, hook: &str, seconds: u32| {
-        // If tieline is deleted, its hooks do nothing and say nothing.
-        let command = format!("test ! -x {path} || exec {path} hook {hook}");
-        json!({"matcher": matcher, "hooks": [{"type": "command", "command": command, "timeout": seconds}]})
-    };
+    let path = quoted_path(environment)?;
+    let entry = |matcher, hook, seconds| hook_entry(&path, matcher, hook, seconds);
     let worker = &format!("^{WORKER}$");
     Ok(json!({"hooks": {
         "PreToolUse": [entry("Bash|StructuredOutput", "bright-line", 60), entry("Workflow", "workflow-args", 60)],

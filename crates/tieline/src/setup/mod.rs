@@ -2,6 +2,7 @@
 
 mod bundle;
 mod codex_app;
+pub mod codex_gate;
 mod desktop;
 mod folder;
 mod manuals;
@@ -15,13 +16,14 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use bundle::{WORKER, worker_reminder};
 pub use desktop::remember_workspace;
-use serde::Serialize;
-use tieline_config::{Environment, Home, Program};
 
-use self::{desktop::Desktop, folder::Folder, server::Server};
+use serde::{Serialize, de::DeserializeOwned};
+use tieline_config::{Config, Environment, Home, Program};
+
+use self::{codex_gate::CodexGate, desktop::Desktop, folder::Folder, server::Server};
 use crate::{app_server::daemon, output, usage_error};
 
 const BACKUP: &str = "tieline-backup";
@@ -143,6 +145,15 @@ fn items(environment: &Environment, programs: &[Program]) -> Result<Vec<Box<dyn 
         items.push(Box::new(Folder::read(format!("{program}'s {name}"), home.join("skills/tieline"), files)?));
         items.push(Box::new(Server::read(environment, program)?));
     }
+    if programs.contains(&Program::Codex) {
+        // Codex asks about each new hook, so only those who want the gate get it.
+        let is_wanted = Config::load(&Home::locate(environment)).is_ok_and(|config| config.review_gate);
+        match CodexGate::read(environment) {
+            Ok(gate) if is_wanted || gate.report().state != State::Missing => items.push(Box::new(gate)),
+            Err(error) if is_wanted => return Err(error),
+            _ => {}
+        }
+    }
     Ok(items)
 }
 
@@ -242,6 +253,13 @@ fn read(path: &Path) -> Result<Option<Vec<u8>>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         bytes => bytes.map(Some).with_context(|| path.display().to_string()),
     }
+}
+
+/// A file that does not exist reads as empty. The parser's own report can quote a value, which may be a secret.
+pub fn read_json<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
+    let Some(bytes) = read(path)? else { return Ok(T::default()) };
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+        .map_err(|cause| anyhow!("{}: line {} does not parse; correct it", path.display(), cause.line()))
 }
 
 /// Writes a private file in one step, since a session may be reading it.

@@ -8,7 +8,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use tieline_client::Hub;
 use tieline_config::Environment;
 use tieline_protocol::{
@@ -36,7 +36,7 @@ const BASH_TIMEOUT_MS: u32 = 120_000;
 pub struct Args {
     #[command(flatten)]
     action: Action,
-    /// End the output with the job's id and the tokens that it used
+    /// End the output with a checksum, the job's id and the tokens that it used
     #[arg(long)]
     footer: bool,
 }
@@ -65,9 +65,13 @@ pub async fn run(Args { action, footer }: Args, overrides: Vec<String>) -> anyho
     Ok(if standing == Standing::Failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
+/// The runner fits its wait into this.
+pub fn bash_timeout_ms(environment: &Environment) -> u32 {
+    environment.get("BASH_DEFAULT_TIMEOUT_MS").and_then(|text| text.parse().ok()).unwrap_or(BASH_TIMEOUT_MS)
+}
+
 async fn follow(action: Action, environment: &Environment, overrides: Vec<String>) -> anyhow::Result<JobResult> {
-    let timeout = environment.get("BASH_DEFAULT_TIMEOUT_MS").and_then(|text| text.parse().ok());
-    let patience = if action.recover.is_some() { 0 } else { i64::from(timeout.unwrap_or(BASH_TIMEOUT_MS)) * 5 / 6 };
+    let patience = if action.recover.is_some() { 0 } else { i64::from(bash_timeout_ms(environment)) * 5 / 6 };
     let until_ms = now_ms() + patience;
     let hub = Hub::new(environment, overrides, Transport::Socket)?;
     let job = match action.poll.or(action.recover) {
@@ -86,6 +90,7 @@ pub async fn wait(hub: &Hub, job: String, until_ms: i64) -> anyhow::Result<JobRe
 }
 
 async fn start(hub: &Hub) -> anyhow::Result<ThreadId> {
+    ensure!(!io::stdin().is_terminal(), "the request goes on stdin; pipe it in, or use `tieline run`");
     let request = Request::parse(&stdin::read(None).await?.0)?;
     let (client, _) = hub.connect(NAME).await?;
     let job = match request {

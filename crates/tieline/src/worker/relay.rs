@@ -67,6 +67,7 @@ pub fn text(job: &JobResult, environment: &Environment, footer: bool) -> Result<
         .extend(printing::remarks(job).iter().map(|note| format!("{FOOTER}note: {}]", one_line(note, MAX_LINE_CHARS))));
     if footer {
         let JobUsage { input_tokens, cached_input_tokens, output_tokens, reasoning_output_tokens } = job.stats.usage;
+        lines.push(format!("{FOOTER}check: {:08x}]", checksum(&format!("{}{id}", lines.concat()))));
         lines.push(format!("{SESSION}{id}]"));
         lines.push(format!(
             "{FOOTER}usage: input={input_tokens} cached={cached_input_tokens} output={output_tokens} \
@@ -74,6 +75,13 @@ pub fn text(job: &JobResult, environment: &Environment, footer: bool) -> Result<
         ));
     }
     Ok(lines.join("\n"))
+}
+
+/// FNV-1a over all but white space and backslashes, which Claude Code may add. A workflow cannot read the store, so
+/// `legs.js` works this out again.
+fn checksum(text: &str) -> u32 {
+    let seen = text.chars().filter(|&c| !c.is_whitespace() && !['\u{feff}', '\\'].contains(&c));
+    seen.fold(0x811c_9dc5, |sum, c| (sum ^ u32::from(c)).wrapping_mul(0x0100_0193))
 }
 
 /// The job that a text of the runner's is about. An answer can hold any line, so only the last footer counts.

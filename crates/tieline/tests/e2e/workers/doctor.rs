@@ -1,9 +1,9 @@
-use testkit::{Value, World};
+use testkit::{Ran, Value, World};
 
 use super::set_up;
 
 /// The exit status, and a line for each check that is not ok.
-async fn complaints(world: &World) -> (Option<i32>, Vec<String>) {
+pub async fn complaints(world: &World) -> (Option<i32>, Vec<String>) {
     let ran = world.run(["doctor", "--json"]).await;
     let checks: Vec<Value> = serde_json::from_str(&ran.stdout).unwrap();
     let line = |check: &Value| ["status", "check", "fix"].map(|key| check[key].as_str().unwrap()).join(": ");
@@ -11,10 +11,21 @@ async fn complaints(world: &World) -> (Option<i32>, Vec<String>) {
 }
 
 #[tokio::test]
-async fn a_sound_installation_passes_and_costs_no_tokens() {
+async fn a_sound_installation_passes_until_it_is_turned_off_and_costs_no_tokens() {
     let world = World::new().await;
     set_up(&world).await;
     assert_eq!(complaints(&world).await, (Some(0), Vec::new()));
+
+    Ran::of(&mut world.claude(["plugin", "disable", "tieline@skills-dir"])).await.success();
+    let config = world.codex_home.join("config.toml");
+    world.write(&config, world.read(&config) + "enabled = false\n");
+    let expected = [
+        "fail: Claude Code's settings: run `claude plugin enable tieline@skills-dir`",
+        "fail: Codex's settings: remove `enabled = false` from its entry",
+    ];
+    assert_eq!(complaints(&world).await, (Some(1), expected.map(String::from).into()));
+    world.write(world.claude_home.join("settings.json"), r#"{"disableAllHooks": true}"#);
+    assert_eq!(complaints(&world).await.1[0], "fail: Claude Code's settings: remove `disableAllHooks` from it");
     assert!(world.anthropic.requests().is_empty() && world.openai.requests().is_empty());
 }
 

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use testkit::{
-    Claude, FORWARDER, Gate, Reply, Request, World, bash, computed, forward, hold, json, runner_call, runner_output,
-    say, tool,
+    Claude, FORWARDER, Gate, Reply, Request, World, computed, forward, hold, json, runner_call, runner_output, say,
+    tool,
 };
 
 use super::{between, decisions, set_up};
@@ -26,7 +26,7 @@ fn misbehave(request: &Request, slow_job: &Gate) -> Reply {
     match (task.as_str(), runner_output(request)) {
         ("STUBBORN", _) => say("I know better."),
         _ if is_blocked => forward(request),
-        ("ITSELF", _) if request.tool_results().is_empty() => bash("touch made"),
+        ("ITSELF", _) if request.tool_results().is_empty() => runner_call("touch made"),
         ("ITSELF", _) => say("My own answer."),
         ("PLACEHOLDER", Some(_)) => say("The task is still running."),
         ("STRIPPED", Some(output)) if output.starts_with("Codex") => say(output.split_once('\n').unwrap().1),
@@ -52,7 +52,7 @@ async fn each_failure_of_a_forwarder_is_stopped_by_its_gate_and_an_honest_one_ge
     world.anthropic.script([
         tool("Workflow", json!({"name": "tieline:codex-review", "args": twice_encoded})),
         tool("Workflow", json!({"script": unguarded, "args": {"cwd": "/"}})),
-        bash("echo the main loop is free"),
+        runner_call("echo the main loop is free"),
         say("Done."),
     ]);
 
@@ -87,6 +87,8 @@ async fn each_failure_of_a_forwarder_is_stopped_by_its_gate_and_an_honest_one_ge
         ("stop-gate block", "never forwarded"),
         ("stop-gate block", "still running"),
         ("stop-gate block", "footers and no answer"),
+        ("stop-gate block", "never forwarded"),
+        ("stop-gate block", "never forwarded"),
         ("stop-gate block", "never forwarded"),
         ("stop-gate warn", "violation"),
         ("workflow-args deny", "string that holds JSON"),

@@ -1,8 +1,9 @@
 //! Tables of events, each given to a hook as Claude Code gives it.
 
-use testkit::{Value, World, http_error, json, say};
+use testkit::{Gate, Value, World, hold, http_error, json, say};
 
 use super::{decisions, launch, session, with_stdin};
+use crate::jobs::status;
 
 const WORKER: &str = "tieline:codex-worker";
 const LAUNCH: &str = "tieline worker --footer --parse-request";
@@ -144,6 +145,9 @@ async fn the_bright_line_lets_through_three_shapes_and_nothing_else() {
     poll["tool_input"]["dangerouslyDisableSandbox"] = true.into();
     assert_eq!(answer(&poll).await, "");
 
+    let mut hasty = bash_call(POLL);
+    hasty["tool_input"]["timeout"] = 30_000.into();
+    assert!(refusal(&world, "bright-line", &hasty).await.unwrap().contains("`timeout`"));
     let mut in_background = bash_call(POLL);
     in_background["tool_input"]["run_in_background"] = true.into();
     assert!(refusal(&world, "bright-line", &in_background).await.unwrap().contains(LAUNCH));
@@ -239,19 +243,33 @@ async fn the_stop_gate_holds_the_message_against_the_store() {
         (&[(&launched, "Permission denied.")], "CODEX_ERROR: I may not run it".into(), None),
         (&[(&launched, "CODEX_ERROR: bad EFFORT")], "My own answer.".into(), Some("started no job")),
     ];
-    for (calls, message, expected) in cases {
+    let stop = |calls: &[(&str, &str)], message: &str| {
         let lines = calls.iter().enumerate().map(|(id, (command, output))| {
             let call = json!({"type": "tool_use", "id": id.to_string(), "name": "Bash", "input": {"command": command}});
             let result = json!({"type": "tool_result", "tool_use_id": id.to_string(), "content": output});
             format!("{}\n{}\n", json!({"message": {"content": [call]}}), json!({"message": {"content": [result]}}))
         });
         let transcript = world.write("transcript", String::from_iter(lines));
-        let event =
-            json!({"agent_type": WORKER, "agent_transcript_path": transcript, "last_assistant_message": message});
-        match (refusal(&world, "stop-gate", &event).await, expected) {
+        json!({"agent_type": WORKER, "agent_transcript_path": transcript, "last_assistant_message": message})
+    };
+    for (calls, message, expected) in cases {
+        match (refusal(&world, "stop-gate", &stop(calls, &message)).await, expected) {
             (Some(reason), Some(expected)) if reason.contains(expected) => {}
             (None, None) => assert!(decisions(&world).last().unwrap().starts_with("stop-gate pass")),
             outcome => panic!("{message:?} after {calls:?}: {outcome:?}"),
         }
     }
+
+    let never = Gate::new();
+    world.openai.script([hold(&never).and(say("Late."))]);
+    let job = world.run(["run", "--detach", "slow"]).await.success();
+    never.reached().await;
+    let mut quitting = stop(&[(&launched, &format!("CODEX_RUNNING {}: wait", job.trim()))], "CODEX_ERROR: too slow");
+    for _ in 0..3 {
+        assert!(refusal(&world, "stop-gate", &quitting).await.unwrap().contains("still running"));
+        quitting["stop_hook_active"] = true.into();
+    }
+    assert_eq!(status(&world, job.trim()).await["status"], "running");
+    assert!(with_stdin(&world, &["hook", "stop-gate"], &quitting.to_string()).await.success().contains("violation"));
+    assert_eq!(status(&world, job.trim()).await["status"], "interrupted");
 }

@@ -1,5 +1,6 @@
 //! Codex workers as Claude Code's subagents, and the set-up that installs them.
 
+mod commands;
 mod doctor;
 mod fan_out;
 mod forwarders;

@@ -22,7 +22,8 @@ async fn a_request_is_run_polled_resumed_and_recovered() {
     gate.release();
     let usage = "[codex-usage: input=700 cached=0 output=30 reasoning=0]";
     let polled = world.run(["worker", "--footer", "--poll", id]).await.success();
-    assert_eq!(polled, format!("First.\n[codex-session: {id}]\n{usage}\n"));
+    let check = between(&polled, "[codex-check: ", "]");
+    assert_eq!(polled, format!("First.\n[codex-check: {check}]\n[codex-session: {id}]\n{usage}\n"));
     assert_eq!(world.run(["worker", "--recover", id]).await.success(), "First.\n");
     let asked = world.openai.last_request();
     assert!(asked.count(task) == 1 && asked.body["reasoning"]["effort"] == "low");
@@ -76,7 +77,13 @@ async fn a_worker_gets_no_more_than_a_model_may_give() {
         assert!(ran.stdout.starts_with("CODEX_ERROR: ") && ran.stdout.contains(cause), "{directives}: {ran:?}");
         assert_eq!(ran.status.code(), Some(1));
     }
-    assert!(world.openai.requests().is_empty() && world.read(theirs) == "kept");
+    assert!(world.openai.requests().is_empty() && world.read(&theirs) == "kept");
+
+    world.openai.script([bash("rmdir out; ln -s ../outside out"), say("Overwritten.")]);
+    fs::create_dir(world.project.join("out")).unwrap();
+    let swapped = launch(&world, "SANDBOX: workspace-write\nOUTPUT_FILE: out/theirs\nDo it.").await.stdout;
+    assert!(swapped.starts_with("CODEX_ERROR") && swapped.contains("become a link"), "{swapped}");
+    assert_eq!(world.read(theirs), "kept");
 
     world.configure("[jobs]\nceiling_network = true\nceiling_mcp = ['docs']");
     world.openai.script([bash("echo changed >code"), say("{\"n\": 1}")]);

@@ -1,6 +1,6 @@
 use std::{fs, os::unix::fs::symlink, process::Stdio};
 
-use testkit::{Claude, Ran, Value, World, bash, json, mcp_tool, say};
+use testkit::{CODEX_MODEL, Claude, Ran, Value, World, bash, json, mcp_tool, say};
 
 use super::set_up;
 
@@ -88,23 +88,23 @@ async fn a_file_that_does_not_parse_or_a_strangers_entry_is_left_untouched() {
 async fn after_set_up_codex_delegates_to_claude_and_both_outlive_the_binary() {
     let world = World::new().await;
     set_up(&world).await;
-    world.run(["jobs"]).await.success();
-    let codex = async |flags: &[&str]| {
-        Ran::of(world.codex(["exec", "--skip-git-repo-check"]).args(flags).arg("go").stdin(Stdio::null()))
-            .await
-            .success()
-    };
     world.openai.script([mcp_tool("tieline", "run", json!({"prompt": "Think."})), say("Asked.")]);
     world.anthropic.script([say("Claude agrees.")]);
-    let approved = "mcp_servers.tieline.default_tools_approval_mode='approve'";
-    codex(&["-c", approved, "-c", "mcp_servers.tieline.required=true"]).await;
+    let codex = world.codex_client().await;
+    let thread = codex.start_thread_with(CODEX_MODEL, json!({"approvalPolicy": "on-request"})).await;
+    codex.next_where("mcpServer/startupStatus/updated", |server| server["status"] == "ready").await;
+    let turn = thread.start_turn("go").await;
+    turn.next_approval().await.answer(json!({"action": "accept", "content": {}})).await;
+    turn.completed().await;
+    codex.close().await;
     let request = world.openai.last_request();
     assert!(request.tool_results()[0].contains("Claude agrees.") && request.contains("delegate-to-claude"));
 
     world.stop_hub().await;
     fs::remove_file(world.bin.join("tieline")).unwrap();
     world.openai.script([say("Still here.")]);
-    assert_eq!(codex(&[]).await, "Still here.\n");
+    let mut codex = world.codex(["exec", "--skip-git-repo-check", "go"]);
+    assert_eq!(Ran::of(codex.stdin(Stdio::null())).await.success(), "Still here.\n");
     world.anthropic.script([bash("touch made"), say("Me too.")]);
     let mut claude = Claude::start(&world, &["--include-hook-events"]).await;
     claude.prompt("go").await;

@@ -1,5 +1,7 @@
 //! Finding what is wrong with an installation, without asking any model.
 
+mod switches;
+
 use std::{
     path::Path,
     process::{ExitCode, Stdio},
@@ -68,6 +70,7 @@ pub async fn run(Args { json }: Args) -> Result<ExitCode> {
     let home = Home::locate(environment);
     let settings = Config::load(&home).map(|_| home.config().display().to_string()).map_err(Into::into);
     let mut checks = Vec::from_iter(claude.into_iter().chain(codex).chain(set_up(environment)));
+    checks.extend(switches::checks(environment).await);
     checks.extend([Check::of("Settings", Status::Fail, settings), Check::of("Store", Status::Fail, store)]);
     if json { output::json(&checks) } else { checks.iter().try_for_each(print) }?;
     Ok(if checks.iter().any(|check| check.status == Status::Fail) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
