@@ -23,6 +23,8 @@ impl Home {
         "hub.log.1",
         "hub.sock",
         "jobs",
+        "keepers.lock",
+        "keepers.lock.1",
         "newest.json",
         "recent.json",
         "snapshots",
