@@ -68,7 +68,7 @@ impl ShellTask {
         self.seen_bytes = total_bytes;
         match output.len().checked_sub(fresh) {
             Some(start) => output[output.ceil_char_boundary(start)..].to_owned(),
-            None => tieline_protocol::left_out((fresh - output.len()) as u64) + output,
+            None => tieline_protocol::left_out((fresh - output.len()) as u64) + &output,
         }
     }
 }
