@@ -41,7 +41,8 @@ pub(crate) fn schema() -> PathBuf {
 }
 
 fn program(name: &str) -> PathBuf {
-    std::env::var_os(OTHER_TOOLS).map_or_else(|| fetched(name), |tools| Path::new(&tools).join(name).canonicalize().unwrap())
+    std::env::var_os(OTHER_TOOLS)
+        .map_or_else(|| fetched(name), |tools| Path::new(&tools).join(name).canonicalize().unwrap())
 }
 
 fn fetched(name: &str) -> PathBuf {

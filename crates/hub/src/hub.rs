@@ -21,6 +21,8 @@ use crate::{
     workbench::Explaining,
 };
 
+pub const FULL_DISK_RETRY: std::time::Duration = std::time::Duration::from_secs(1);
+
 /// The parts that every task can reach. Each looks after its own state.
 pub struct Hub {
     pub home: Home,

@@ -65,7 +65,15 @@ fn check_prompts(soak: &Soak, thread: &str, history: &[Outcome], queue: &Value) 
     for (number, prompt) in facts.prompts.iter().enumerate().filter(|(_, prompt)| prompt.thread == thread) {
         let copies = copies.get(&number).copied().unwrap_or(0);
         if copies > 1 || (copies == 0 && prompt.is_acknowledged) {
-            facts.violations.push(format!("{thread} has prompt {number} ({}) {copies} times", prompt.method));
+            let mark = format!("ask-{number}-");
+            let turns = history.iter().filter(|turn| turn.prompts().concat().contains(&mark));
+            let turns = String::from_iter(turns.map(|turn| {
+                format!("\n  {} {:?} {:?} {:?}", turn.turn["tieline"]["agent"], turn.status, turn.error, turn.prompts())
+            }));
+            let story = facts.around(&mark, thread);
+            facts
+                .violations
+                .push(format!("{thread} has prompt {number} ({}) {copies} times{turns}{story}", prompt.method));
         }
     }
 }

@@ -48,6 +48,8 @@ impl Connection {
     pub async fn call(&mut self, method: &str, params: Value) -> Result<Result<Value, String>, Lost> {
         self.last_id += 1;
         let id = self.last_id;
+        let named = ["/threadId", "/input/0/text", "/model"].map(|field| params.pointer(field)?.as_str());
+        self.ledger.lock().note(format!("{method} {}", Vec::from_iter(named.into_iter().flatten()).join(" ")));
         self.send(json!({"id": id, "method": method, "params": params})).await?;
         let answer = async {
             loop {

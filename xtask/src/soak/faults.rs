@@ -34,7 +34,9 @@ pub async fn cause(soak: &Soak, mut random: Rng, spares_hub: Instant) {
             continue;
         };
         let pause = Duration::from_millis(random.u64(200..2000));
-        let fault = match (wanted, random.u8(..3)) {
+        let choice = random.u8(..3);
+        soak.ledger.lock().note(format!("a {wanted} meets fault {choice}"));
+        let fault = match (wanted, choice) {
             ("hub", 0) if Instant::now() >= spares_hub => continue,
             ("hub", 1) if cfg!(target_os = "linux") => {
                 limit_files(victim, Some(0));

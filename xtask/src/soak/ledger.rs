@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
 };
 
 #[derive(Clone, Default)]
@@ -23,12 +24,30 @@ pub struct Facts {
     pub jobs: Vec<String>,
     pub counts: BTreeMap<String, usize>,
     pub violations: Vec<String>,
+    /// Each fault, prompt and interrupt, to explain a violation by.
+    timeline: Vec<(Instant, String)>,
 }
 
 pub struct Prompt {
     pub thread: String,
     pub method: &'static str,
     pub is_acknowledged: bool,
+}
+
+impl Facts {
+    pub fn note(&mut self, event: String) {
+        self.timeline.push((Instant::now(), event));
+    }
+
+    /// The faults, and all that was done to a thread, in the seconds around an event.
+    pub fn around(&self, event: &str, thread: &str) -> String {
+        let Some((at, _)) = self.timeline.iter().find(|(_, noted)| noted.contains(event)) else { return String::new() };
+        let from = *at - Duration::from_secs(4);
+        let near = self.timeline.iter().filter(|(time, _)| (from..from + Duration::from_secs(12)).contains(time));
+        let told = near.filter(|(_, noted)| noted.starts_with("a ") || noted.contains(thread));
+        told.map(|(time, noted)| format!("\n    {:5.2} s  {}", (*time - from).as_secs_f64(), noted.replace(thread, "")))
+            .collect()
+    }
 }
 
 impl Ledger {

@@ -10,7 +10,7 @@ mod ledger;
 mod model;
 mod user;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
@@ -65,7 +65,7 @@ pub async fn run(args: Args) -> Result<()> {
 
     let facts = soak.ledger.lock();
     facts.counts.iter().for_each(|(what, count)| println!("{count:>8}  {what}"));
-    facts.violations.iter().for_each(|violation| println!("VIOLATION  {violation}"));
+    BTreeSet::from_iter(&facts.violations).iter().for_each(|violation| println!("VIOLATION  {violation}"));
     if !facts.violations.is_empty() {
         eprintln!("--- hub.log\n{}", soak.world.hub_log());
     }

@@ -1,7 +1,9 @@
 //! One `codex app-server` process, and the handle through which tasks use it.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, os::unix::process::ExitStatusExt, time::Duration};
 
+use anstream::adapter::strip_str;
+use rustix::process::Signal;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use tieline_config::Program;
@@ -136,8 +138,11 @@ async fn serve(
     };
     // A successor must not meet this process's locks, so nobody hears of the end until it has gone.
     child.stop(STOP_GRACE).await;
-    let status = child.wait().await.map_or_else(|cause| cause.to_string(), |status| status.to_string());
-    let last_words = last_words.await.unwrap_or_default();
+    let status = child.wait().await;
+    // What it wrote before it was killed is about something else.
+    let was_killed = status.as_ref().is_ok_and(|status| status.signal() == Some(Signal::KILL.as_raw()));
+    let last_words = last_words.await.ok().filter(|_| !was_killed).unwrap_or_default();
+    let status = status.map_or_else(|cause| cause.to_string(), |status| status.to_string());
     orders.close();
     while let Ok(order) = orders.try_recv() {
         router.obey(order);
@@ -149,7 +154,7 @@ async fn last_lines(stderr: ChildStderr) -> String {
     const KEPT: usize = 4;
     let (mut reader, mut kept) = (LineReader::new(stderr), VecDeque::new());
     while let Some(lines) = reader.next().await {
-        kept.extend(lines.iter().map(|line| one_line(&String::from_utf8_lossy(line), 300)));
+        kept.extend(lines.iter().map(|line| one_line(&strip_str(&String::from_utf8_lossy(line)).to_string(), 300)));
         kept.drain(..kept.len().saturating_sub(KEPT));
     }
     if kept.is_empty() { String::new() } else { format!(": {}", Vec::from(kept).join(" ")) }

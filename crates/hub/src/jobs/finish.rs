@@ -16,7 +16,7 @@ use super::{
     tools, worktree,
 };
 use crate::{
-    hub::{Hub, blocking},
+    hub::{FULL_DISK_RETRY, Hub, blocking},
     local::LocalClient,
     relay,
     thread::field,
@@ -50,12 +50,28 @@ impl Run {
         if !is_called_off {
             self.report_back().await;
         }
-        if let Err(error) = self.job.save(&self.hub).await {
-            self.job.note(format!("This result could not be stored: {error}"));
-        }
+        let saved = self.job.save(&self.hub).await;
         self.show().await;
+        if saved.is_err() && !self.save_when_possible().await {
+            return;
+        }
         self.hub.jobs.remove(self.job.id());
         self.hub.threads.unloaded.notify_one();
+    }
+
+    /// Until it is stored, only this task knows that the job has ended. Returns false if a reply has taken the job over.
+    async fn save_when_possible(&mut self) -> bool {
+        let hub = self.hub.clone();
+        while hub.stopping.run_until_cancelled(tokio::time::sleep(FULL_DISK_RETRY)).await.is_some() {
+            let _claim = hub.jobs.claim(self.job.id()).await;
+            if !hub.jobs.get(self.job.id().as_str()).is_some_and(|live| Arc::ptr_eq(&live, &self.live)) {
+                return false;
+            }
+            if self.job.save(&hub).await.is_ok() {
+                break;
+            }
+        }
+        true
     }
 
     async fn list_changes(&mut self) {

@@ -11,11 +11,10 @@ use super::{
     conversation::{Audience, Output},
     terminal_ui::requoted,
 };
-use crate::{Result, app, client::Client, history, outbox::DeltaLine};
+use crate::{Result, app, client::Client, history, hub::FULL_DISK_RETRY, outbox::DeltaLine};
 
 /// The longest that streamed text waits to be stored.
 const STORE_DELAY: Duration = Duration::from_millis(250);
-const FULL_DISK_RETRY: Duration = Duration::from_secs(1);
 
 impl LiveThread {
     pub(super) async fn flush(&mut self) {

@@ -51,16 +51,16 @@ impl LiveThread {
                 }
             }
             Event::Usage { turn, spent, usage } => conversation.count_usage(&turn, spent, usage),
-            Event::TurnEnded { turn, anchor } => self.finish_turn(turn, anchor).await,
+            Event::TurnEnded { turn, anchor } => {
+                self.finish_turn(turn, anchor).await;
+                let answers = self.link.as_mut().map(|link| std::mem::take(&mut link.early_answers));
+                answers.into_iter().flatten().for_each(|(id, answer)| self.take_reply(id, Ok(answer)));
+            }
             Event::Ask { ask, method, turn, params } => conversation.ask(ask, method, turn.as_ref(), params),
             Event::AskWithdrawn(ask) => conversation.withdraw_ask(ask),
             Event::Notify { method, turn, params } => self.take_notification(method, turn.as_ref(), params),
             Event::Notice(message) => conversation.notice(message),
-            Event::Reply { call: id, result } => {
-                if let Some(call) = self.link.as_mut().and_then(|link| link.calls.remove(&id)) {
-                    self.settle_call(id, call, result);
-                }
-            }
+            Event::Reply { call, result } => self.take_reply(call, result),
             Event::Settings(settings) if self.link.as_ref().is_some_and(|link| !link.is_stale) => {
                 conversation.set_settings(*settings)
             }
@@ -74,6 +74,20 @@ impl LiveThread {
             Event::Child { thread, session } => self.lend(*thread, session),
             Event::Failed(error) if self.is_linked() => self.abort(Some(error.of_lost_session())),
             Event::Failed(error) => self.abort(Some(error)),
+        }
+    }
+
+    fn take_reply(&mut self, id: CallId, result: Result<Json>) {
+        let Some(link) = &mut self.link else { return };
+        let is_message = self.conversation.waiting.iter().any(|waiting| waiting.call == Some(id));
+        if let (true, Ok(answer), Some(active)) = (is_message, &result, &self.conversation.active)
+            && Fields::split(answer).get::<Turn>("turn").is_some_and(|turn| !active.is(&turn.id))
+            && self.shell.is_none()
+        {
+            return link.early_answers.push((id, answer.clone()));
+        }
+        if let Some(call) = link.calls.remove(&id) {
+            self.settle_call(id, call, result);
         }
     }
 

@@ -26,6 +26,8 @@ pub struct Link {
     /// The position of the newest mark that it was offered.
     pub offered: Option<i64>,
     pub calls: HashMap<CallId, Call>,
+    /// Answers that name the next turn, and overtook the end of the running one.
+    pub early_answers: Vec<(CallId, tieline_protocol::Json)>,
     pub background: usize,
     /// It is a subagent's, and lasts as long as its parent's.
     pub is_lent: bool,
@@ -63,6 +65,7 @@ impl Link {
             is_synced: false,
             offered: None,
             calls: HashMap::new(),
+            early_answers: Vec::new(),
             background: 0,
             is_lent: false,
             is_stale: false,

@@ -126,7 +126,7 @@ impl LiveThread {
         }
         asked.item = asked.item.or(asked.tool_item.take());
         match self.conversation.active {
-            Some(_) => self.send_steer(asked),
+            Some(_) => self.send_steer(asked, false),
             None => {
                 let turn = Turn::new(TurnId::generate());
                 let turn = Turn { root_turn_id: params.get("rootTurnId").or(turn.root_turn_id), ..turn };
@@ -149,6 +149,7 @@ impl LiveThread {
             item,
             prompt: asked.prompt,
             call: Some(call),
+            is_steer: method == "turn/steer",
         }));
         Answer::FromAgent
     }
@@ -197,15 +198,15 @@ impl LiveThread {
         if self.agent()?.capabilities().native {
             return Ok(self.send_natively("turn/steer", self.in_agents_terms(request.fields()), asked, None));
         }
-        self.send_steer(asked);
+        self.send_steer(asked, true);
         Ok(Answer::of(&field("turnId", turn)))
     }
 
-    fn send_steer(&mut self, Asked { item, prompt, .. }: Asked) {
+    fn send_steer(&mut self, Asked { item, prompt, .. }: Asked, is_steer: bool) {
         let (Some(active), Some(item)) = (&self.conversation.active, item) else { return };
         let command = Command::Steer { turn: active.turn.id.clone(), message: item.clone(), prompt: prompt.clone() };
         self.queue.push_back(Queued { command, call: Call::default() });
-        self.conversation.waiting.push(Waiting { item, prompt, call: None });
+        self.conversation.waiting.push(Waiting { item, prompt, call: None, is_steer });
         self.conversation.save_turn();
     }
 

@@ -60,7 +60,9 @@ async fn a_long_output_keeps_its_end() {
 
     let [long, longer] = [0, 1].map(|index| text(&outcome.items_of("commandExecution")[index]["aggregatedOutput"]));
     assert!(long.lines().eq((1..=9000).map(|number| number.to_string())), "{long}");
-    assert!(longer.starts_with("1\n2\n") && longer.contains("bytes left out") && longer.trim_end().ends_with("\n90000"));
+    assert!(
+        longer.starts_with("1\n2\n") && longer.contains("bytes left out") && longer.trim_end().ends_with("\n90000")
+    );
 }
 
 #[tokio::test]

@@ -83,3 +83,42 @@ async fn a_store_from_a_newer_tieline_is_refused_untouched() {
     assert!(error.contains("newer tieline") && error.contains("upgrade tieline"), "{error}");
     assert!(std::fs::read(&path).unwrap() == before);
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_job_that_ends_on_a_full_disk_never_reads_as_running() {
+    let (world, gate) = (World::new().await, Gate::new());
+    world.openai.script([testkit::hold(&gate).and(say("Unstored."))]);
+    let job = crate::jobs::detach(&world, "-a codex", "work").await;
+    gate.reached().await;
+    let hub = Pid::from_raw(world.hub_pid().await.cast_signed());
+    let limit_files = |current| prlimit(hub, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
+    let status = async || crate::jobs::status(&world, &job).await["status"].clone();
+
+    limit_files(Some(0));
+    gate.release();
+    assert!(world.run(["wait", &job]).await.failure().contains("free some space"));
+    assert_eq!(status().await, "failed");
+
+    limit_files(None);
+    let store = rusqlite::Connection::open(world.tieline_home.join("store.sqlite")).unwrap();
+    let stored = || store.query_row("SELECT result ->> 'status' FROM jobs", [], |row| row.get::<_, String>(0)).unwrap();
+    eventually("the result to be stored", async || stored() == "failed").await;
+}
+
+#[tokio::test]
+async fn a_prompt_that_joined_a_running_turn_outlasts_its_interrupt() {
+    let world = World::new().await;
+    for (model, api) in [("sonnet", &world.anthropic), (testkit::CODEX_MODEL, &world.openai)] {
+        let (thread, gate) = (world.client().await.start_thread(model).await, Gate::new());
+        api.always("", testkit::hold(&gate).and(say("never")));
+        let turn = thread.start_turn("ask-one").await;
+        gate.reached().await;
+
+        thread.start_turn("ask-two").await;
+        turn.interrupt().await;
+        turn.finished().await;
+
+        assert_eq!(thread.history().await[0].prompts(), ["ask-one", "ask-two"], "{model}");
+    }
+}

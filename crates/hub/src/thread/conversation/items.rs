@@ -3,7 +3,7 @@
 use tieline_protocol::{Delta, Fields, Item, ItemKind, MAX_OUTPUT_BYTES, Stream, TurnId, head_and_tail};
 use tieline_store::Write;
 
-use super::{ActiveTurn, Conversation};
+use super::{ActiveTurn, Conversation, Waiting};
 
 pub(super) struct OpenItem {
     item: Item,
@@ -41,6 +41,10 @@ impl Conversation {
             active.used_tools |= matches!(item.kind, ItemKind::CommandExecution | ItemKind::Other);
             active.open.push(OpenItem { item: item.clone(), position, streamed: Vec::new() });
             self.position = position;
+            // From here on it is stored as an item, whatever becomes of the turn.
+            if item.kind == ItemKind::UserMessage || self.waiting.iter().any(|waiting| waiting.item.id == item.id) {
+                self.receive_message(&item);
+            }
         }
         self.notify_item("item/started", "startedAtMs", &turn, &item, rest);
         // The first words of an answer do not wait for the disk. What acts on the world is on record before it does.
@@ -59,8 +63,7 @@ impl Conversation {
             }
         }
         let mut position = self.position;
-        let is_message =
-            item.kind == ItemKind::UserMessage || self.waiting.first().is_some_and(|next| next.item.id == item.id);
+
         if let Some(active) = self.running(&turn) {
             if let Some(index) = active.open.iter().position(|open| open.item.id == item.id) {
                 position = active.open.remove(index).position;
@@ -71,10 +74,7 @@ impl Conversation {
             if item.kind == ItemKind::ContextCompaction {
                 active.compaction = item.summary().is_none().then(|| item.clone());
             }
-            if active.completed.insert(item.id.clone()) && is_message {
-                active.has_prompt = true;
-                self.receive_message(&item);
-            }
+            active.completed.insert(item.id.clone());
         }
         self.notify_item("item/completed", "completedAtMs", &turn, &item, rest);
         self.store_completed(turn, position, item);
@@ -110,7 +110,10 @@ impl Conversation {
 
     fn receive_message(&mut self, message: &Item) {
         if !self.waiting.is_empty() {
-            self.waiting.remove(0);
+            // Codex gives a message an id of its own, and may take two that came together in either order.
+            let is_same =
+                |waiting: &Waiting| waiting.item.id == message.id || waiting.item.preview() == message.preview();
+            self.waiting.remove(self.waiting.iter().position(is_same).unwrap_or(0));
             self.save_turn();
         }
         self.take_preview(message);

@@ -49,6 +49,8 @@ pub struct Waiting {
     pub prompt: Prompt,
     /// The call to a native agent that carries it, until that is answered.
     pub call: Option<CallId>,
+    /// Its client sent it as a steer, and so takes it back if the turn is interrupted.
+    pub is_steer: bool,
 }
 
 impl Conversation {

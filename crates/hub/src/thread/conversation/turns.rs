@@ -22,7 +22,7 @@ pub struct ActiveTurn {
     pub compaction: Option<Item>,
     pub(super) announced: bool,
     pub(super) error_shown: bool,
-    pub(super) has_prompt: bool,
+
     pub(super) used_tools: bool,
     pub(super) last_message: Option<tieline_protocol::Item>,
     pub(super) open: Vec<OpenItem>,
@@ -87,7 +87,7 @@ impl Conversation {
             compaction: None,
             announced: false,
             error_shown: false,
-            has_prompt: false,
+
             used_tools: false,
             last_message: None,
             open: Vec::new(),
@@ -217,17 +217,19 @@ impl Conversation {
     /// Decides what becomes of the messages that the model never had.
     fn settle_waiting(&mut self, status: TurnStatus, ender: Ender) -> Option<Ended> {
         let active = self.active.as_mut()?;
-        let (turn, has_prompt) = (active.turn.id.clone(), active.has_prompt);
+        let turn = active.turn.id.clone();
         active.expects_echo = false;
         let (in_flight, mut accepted): (Vec<_>, Vec<_>) =
             self.waiting.drain(..).partition(|waiting| waiting.call.is_some());
-        let shown = match status {
-            TurnStatus::Failed | TurnStatus::InProgress => accepted.len(),
-            // Clients take their steers back when they interrupt, but the turn's own prompt is part of the history.
-            TurnStatus::Interrupted => accepted.len().min(usize::from(!has_prompt)),
-            TurnStatus::Completed => 0,
+        let is_shown = |waiting: &mut Waiting| match status {
+            TurnStatus::Failed | TurnStatus::InProgress => true,
+            TurnStatus::Interrupted => !waiting.is_steer,
+            TurnStatus::Completed => false,
         };
-        accepted.drain(..shown).for_each(|waiting| self.complete_item(&turn, waiting.item, Fields::default()));
+        let shown = accepted
+            .extract_if(.., is_shown)
+            .map(|waiting| self.complete_item(&turn, waiting.item, Fields::default()))
+            .count();
         self.waiting = in_flight;
         accepted.retain(|_| status == TurnStatus::Completed && ender == Ender::Other);
         Some(Ended { added_items: shown > 0, unanswered: accepted })
