@@ -49,10 +49,9 @@ impl Config {
         Self::check_name(home, name, Self::load(home)?.profiles.contains_key(name))
     }
 
-    /// `token` is what [`KeyringEntry::keep`](crate::KeyringEntry::keep) made of the endpoint's, if it has a new one.
-    pub fn save_endpoint(home: &Home, endpoint: &EndpointSaveParams, token: Option<SavedToken>) -> Result<(), Error> {
+    /// All but the token.
+    pub fn save_endpoint(home: &Home, endpoint: &EndpointSaveParams) -> Result<(), Error> {
         let EndpointSaveParams { name, base_url, models, tools, .. } = endpoint;
-        token.map_or(Ok(()), |token| Self::save_token(home, name, base_url, token))?;
         file::edit(&home.config(), |document| {
             let models = if models.is_empty() { Item::None } else { value(Array::from_iter(models)) };
             let keys = [("base_url", value(base_url)), ("models", models), ("tools", value(*tools))];
@@ -60,6 +59,7 @@ impl Config {
         })
     }
 
+    /// `token` is what [`KeyringEntry::keep`](crate::KeyringEntry::keep) made of it.
     pub fn save_token(home: &Home, name: &str, base_url: &str, token: SavedToken) -> Result<(), Error> {
         file::edit(&home.tokens(), |document| {
             let secret = if let SavedToken::InFile(secret) = token { value(secret) } else { Item::None };

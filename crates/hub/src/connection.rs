@@ -206,7 +206,8 @@ impl Connection {
 
     fn stop(&self, params: &HubStopParams) -> Result<Json> {
         let status = self.hub.status();
-        if params.only_if_idle && (status.turns > 0 || !self.hub.jobs.is_empty() || self.hub.terminals.are_live()) {
+        let has_processes = self.hub.terminals.are_live() || !self.hub.git_writes.is_empty();
+        if params.only_if_idle && (status.turns > 0 || !self.hub.jobs.is_empty() || has_processes) {
             return Err(Error::invalid("the hub has work running; stop it once that has ended"));
         }
         self.hub.stopping.cancel();

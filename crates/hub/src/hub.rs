@@ -43,6 +43,8 @@ pub struct Hub {
     pub mirrors: Mirrors,
     pub file_searches: FileSearches,
     pub terminals: Terminals,
+    /// Commits and pushes, whose hooks can take minutes.
+    pub git_writes: tokio_util::task::TaskTracker,
     pub explaining: Explaining,
     pub stopping: CancellationToken,
     pub last_number: AtomicI64,

@@ -59,6 +59,7 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
         mirrors: Default::default(),
         file_searches: Default::default(),
         terminals: Default::default(),
+        git_writes: Default::default(),
         explaining: Default::default(),
         stopping: Default::default(),
         last_number: Default::default(),

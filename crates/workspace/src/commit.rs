@@ -61,7 +61,13 @@ fn changed_file(record: &str) -> Option<GitFile> {
         _ => return None,
     };
     let change = Change::between(!states.contains('A') || states.contains('D'), !states.contains('D'));
-    Some(GitFile { path: path.to_owned(), change, staged: !states.starts_with('.'), conflicted: kind == "u" })
+    Some(GitFile {
+        path: path.to_owned(),
+        change,
+        staged: !states.starts_with('.'),
+        partly_staged: !states.contains('.'),
+        conflicted: kind == "u",
+    })
 }
 
 /// The subjects of the latest commits, from which a model can take their style.
@@ -100,6 +106,10 @@ impl UsersGit {
             let hint = "leave it out, or run `git commit` in a terminal";
             return Err(Error::Refused(format!("{path} is staged for removal and is still on disk; {hint}")));
         }
+        // Outside a merge, as after `git stash pop`, git would commit the conflict markers.
+        if let Some(path) = among(&["diff", "--cached", "--name-only", "-z", "--diff-filter=U"])?.first() {
+            return Err(Error::Refused(format!("{path} has a conflict; resolve it, and mark that with `git add`")));
+        }
         let literal = |paths: &[String]| path_list(paths.iter().map(|path| format!(":(literal){path}")));
         let untracked = among(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         if !untracked.is_empty() {
@@ -110,7 +120,10 @@ impl UsersGit {
         }
         let outcome =
             self.run(&[&["commit", "--only", "--message", message], &PATHS_ON_STDIN[..]].concat(), &literal(paths));
-        if !untracked.is_empty() && !outcome.as_ref().is_ok_and(|outcome| outcome.succeeded) {
+        if outcome.as_ref().is_ok_and(|outcome| outcome.succeeded) {
+            // What a formatting hook added went to git's temporary index, and the real one would undo it next time.
+            self.run(&[&["reset", "--quiet"], &PATHS_ON_STDIN[..]].concat(), &literal(paths)).ok();
+        } else if !untracked.is_empty() {
             self.run(&["update-index", "-z", "--force-remove", "--stdin"], &path_list(&untracked))?;
         }
         outcome
@@ -122,6 +135,7 @@ impl UsersGit {
         let reference = git.line(&["symbolic-ref", "HEAD"]).map_err(detached)?;
         let branch = reference.trim_start_matches("refs/heads/");
         let setting = |key: &str| git.line(&["config", "--get", key]).ok().filter(|remote| remote != ".");
+        let upstream = setting(&format!("branch.{branch}.merge"));
         let tracked = setting(&format!("branch.{branch}.remote"));
         let remotes = git.line(&["remote"])?;
         let usual = remotes.lines().find(|&name| name == "origin" || name == remotes).map(str::to_owned);
@@ -129,10 +143,22 @@ impl UsersGit {
         let no_remote =
             || Error::Refused("there is no remote to push to; add one with `git remote add origin URL`".to_owned());
         let remote = remote.or_else(|| tracked.clone()).or(usual).ok_or_else(no_remote)?;
+        let other_name = upstream.as_ref().filter(|name| **name != reference && tracked.as_ref() == Some(&remote));
+        let target = match (other_name, setting("push.default").as_deref()) {
+            (None, _) | (_, Some("current" | "matching")) => &reference,
+            (Some(upstream), Some("upstream" | "tracking")) => upstream,
+            (Some(upstream), _) => {
+                let (upstream, hint) =
+                    (upstream.trim_start_matches("refs/heads/"), "choose with `git push` in a terminal");
+                return Err(Error::Refused(format!(
+                    "`{branch}` follows `{remote}/{upstream}`, which has another name; {hint}"
+                )));
+            }
+        };
         // With both sides named, no `+` among the remote's settings can make it force.
-        let refspec = format!("{reference}:{reference}");
+        let refspec = format!("{reference}:{target}");
         let mut args = vec!["push"];
-        args.extend(tracked.is_none().then_some("--set-upstream"));
+        args.extend(upstream.is_none().then_some("--set-upstream"));
         args.extend(["--", &remote, &refspec]);
         self.run(&args, &[])
     }

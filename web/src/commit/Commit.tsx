@@ -18,7 +18,13 @@ import "./commit.css";
 
 const MORE_FILES = 200;
 const FILES_OPEN_AT_FIRST = 8;
+const UNKNOWN = "No answer came, though git may have finished";
 const LEADS = { create: "New", modify: undefined, delete: "Deleted" };
+
+function leadOf({ conflicted, partlyStaged, staged, change }: GitFile) {
+  if (conflicted) return "Conflicted";
+  return staged ? (partlyStaged ? "Partly staged" : "Staged") : LEADS[change];
+}
 
 interface Work {
   message: string;
@@ -38,11 +44,11 @@ function note(root: string, change: Partial<Work>) {
 
 async function runGit(root: string, [doing, done, failed]: [string, string, string], git: () => Promise<GitOutcome>) {
   note(root, { doing });
-  const outcome = await git().catch((error) => ({ succeeded: false, output: error.message }));
-  note(root, {
-    doing: undefined,
-    outcomes: [...workIn(root).outcomes, { ...outcome, title: outcome.succeeded ? done : failed }],
-  });
+  const outcome = await git().then(
+    (outcome) => ({ ...outcome, title: outcome.succeeded ? done : failed }),
+    ({ code, message }) => ({ succeeded: false, output: message, title: code === "refused" ? failed : UNKNOWN }),
+  );
+  note(root, { doing: undefined, outcomes: [...workIn(root).outcomes, outcome] });
   noteDiskChange();
   return outcome.succeeded;
 }
@@ -146,7 +152,8 @@ export default function Commit({ threadId }: { threadId?: string }) {
 
   const threads = new Set(own.data?.files.map(({ path }) => `${own.data?.root}/${path}`));
   const isThreads = ({ path }: GitFile) => threads.has(`${status.root}/${path}`);
-  const isChosen = (file: GitFile) => picked.get(file.path) ?? isThreads(file);
+  const isChosen = (file: GitFile) =>
+    picked.get(file.path) ?? (isThreads(file) && !file.partlyStaged && !file.conflicted);
   const files = status.files.toSorted((one, other) => Number(isThreads(other)) - Number(isThreads(one)));
   const paths = files.filter(isChosen).map(({ path }) => path);
   return (
@@ -183,7 +190,7 @@ export default function Commit({ threadId }: { threadId?: string }) {
               />
               <Diff
                 file={diffs.get(file.path) ?? { path: file.path, lines: [] }}
-                lead={file.conflicted ? "Conflicted" : file.staged ? "Staged" : LEADS[file.change]}
+                lead={leadOf(file)}
                 startsOpen={index < FILES_OPEN_AT_FIRST}
                 firstLines={60}
               />

@@ -41,6 +41,8 @@ const THEME = EditorView.theme({
     font: "12px var(--sans)",
   },
   ".cm-textfield, .cm-button": CONTROL,
+  ".cm-textfield:focus-visible": { outline: "2px solid var(--accent)", outlineOffset: "-1px" },
+  ".cm-panel.cm-search input": { verticalAlign: "middle", accentColor: "var(--accent)" },
   ".cm-panel.cm-search label": { fontSize: "inherit" },
   ".cm-panel.cm-search [name=close]": { color: "inherit" },
 });

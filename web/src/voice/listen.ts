@@ -19,25 +19,27 @@ function encoded(frames: Int16Array[]): string {
 }
 
 export async function listen({ speechLevel, signal, onState, onUtterance, onUnplugged }: Listener) {
+  const [context, frames, tracks] = [new AudioContext(), [] as Int16Array[], [] as MediaStreamTrack[]];
+  const release = () => tracks.map((track) => track.stop());
+  signal.addEventListener("abort", () => {
+    release();
+    context.close();
+    if (signal.reason === "finish" && frames.length > 0) onUtterance(encoded(frames));
+  });
+  // The detector comes first, so that it hears the first words.
+  await context.audioWorklet.addModule(workletUrl);
+  if (signal.aborted) return;
   const stream = await navigator.mediaDevices.getUserMedia({ audio: { channelCount: 1 } }).catch((error) => {
     throw new Failure(
       "refused",
       `The microphone cannot be used (${error.message}). Check the browser's site settings.`,
     );
   });
-  const [context, frames] = [new AudioContext(), [] as Int16Array[]];
-  function release() {
-    for (const track of stream.getTracks()) track.stop();
-    context.close();
-    if (signal.reason === "finish" && frames.length > 0) onUtterance(encoded(frames));
-  }
+  tracks.push(...stream.getTracks());
   // The browser may have taken a while to ask.
-  if (signal.aborted) return release();
-  signal.addEventListener("abort", release);
-  for (const track of stream.getTracks()) track.onended = onUnplugged;
+  if (signal.aborted) return void release();
+  for (const track of tracks) track.onended = onUnplugged;
 
-  await context.audioWorklet.addModule(workletUrl);
-  if (signal.aborted) return;
   const options = {
     numberOfOutputs: 0,
     channelCount: 1,
@@ -53,5 +55,6 @@ export async function listen({ speechLevel, signal, onState, onUtterance, onUnpl
     onState("listening");
   };
   context.createMediaStreamSource(stream).connect(detector);
+  void context.resume();
   onState("listening");
 }

@@ -24,6 +24,7 @@ pub use file_search::FileSearches;
 pub use file_view::{check_not_secret, holds_secrets};
 pub use list::resolve;
 pub use native_index::NativeIndex;
+pub use preferences::replace_token;
 use serde::{Deserialize, Serialize};
 use tieline_protocol::{Error, Fields, Json, ThreadId, to_json};
 

@@ -37,31 +37,43 @@ pub fn write(home: &Home, preferences: &Preferences) -> Result<Empty> {
 
 pub async fn save_endpoint(context: &Context, endpoint: EndpointSaveParams) -> Result<Empty> {
     let EndpointSaveParams { name, base_url, token, .. } = &endpoint;
-    if !["http://", "https://"].iter().any(|scheme| base_url.starts_with(scheme)) {
-        return Err(Error::invalid("baseUrl: it is no URL; write it as http://127.0.0.1:8080/v1"));
-    }
     Config::check_endpoint_name(&context.home, name)?;
-    forget_token(context, name, |earlier| token.is_some() || earlier.base_url != *base_url).await?;
-    let entry = KeyringEntry::new(&context.environment, name, base_url);
-    let token = token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned);
-    let saved = blocking(move || token.map(|token| entry.keep(token))).await?;
-    Config::save_endpoint(&context.home, &endpoint, saved)?;
+    let earlier = Config::load(&context.home)?.endpoints.remove(name);
+    replace_token(context, name, earlier, Some(base_url), token.as_deref()).await?;
+    Config::save_endpoint(&context.home, &endpoint)?;
     Ok(Empty {})
 }
 
 pub async fn delete_endpoint(context: &Context, EndpointDeleteParams { name }: EndpointDeleteParams) -> Result<Empty> {
-    forget_token(context, &name, |_| true).await?;
+    let earlier = Config::load(&context.home)?.endpoints.remove(&name);
+    replace_token(context, &name, earlier, None, None).await?;
     Config::delete_endpoint(&context.home, &name)?;
     Ok(Empty {})
 }
 
-async fn forget_token(context: &Context, name: &str, when: impl Fn(&Endpoint) -> bool) -> Result<()> {
-    let Some(endpoint) = Config::load(&context.home)?.endpoints.remove(name).filter(when) else { return Ok(()) };
-    if endpoint.saved_token == Some(SavedToken::InKeyring) {
-        let entry = KeyringEntry::new(&context.environment, name, &endpoint.base_url);
-        blocking(move || entry.clear()).await?;
+/// With no `token`, the saved one stays for as long as the URL does. The empty one removes it.
+pub async fn replace_token(
+    context: &Context,
+    name: &str,
+    earlier: Option<Endpoint>,
+    base_url: Option<&str>,
+    token: Option<&str>,
+) -> Result<()> {
+    if base_url.is_some_and(|url| !["http://", "https://"].iter().any(|scheme| url.starts_with(scheme))) {
+        return Err(Error::invalid("baseUrl: it is no URL; write it as http://127.0.0.1:8080/v1"));
     }
-    Ok(Config::forget_token(&context.home, name)?)
+    if let Some(earlier) = earlier.filter(|earlier| token.is_some() || base_url != Some(&earlier.base_url)) {
+        if earlier.saved_token == Some(SavedToken::InKeyring) {
+            let entry = KeyringEntry::new(&context.environment, name, &earlier.base_url);
+            blocking(move || entry.clear()).await?;
+        }
+        Config::forget_token(&context.home, name)?;
+    }
+    if let Some((url, token)) = base_url.zip(token.map(str::trim).filter(|token| !token.is_empty())) {
+        let (entry, token) = (KeyringEntry::new(&context.environment, name, url), token.to_owned());
+        Config::save_token(&context.home, name, url, blocking(move || entry.keep(token)).await?)?;
+    }
+    Ok(())
 }
 
 pub fn list_templates(home: &Home) -> Result<Vec<Template>> {

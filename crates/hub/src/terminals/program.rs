@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    process::Stdio,
     time::Duration,
 };
 
@@ -10,7 +11,11 @@ use futures_util::FutureExt;
 use tieline_config::Environment;
 use tieline_protocol::{Error, methods::TerminalSize};
 use tieline_workspace::{Pty, PtyInput, PtyOutput, PtyProcess, Signal};
-use tokio::{sync::mpsc, time::timeout};
+use tokio::{
+    process::{Child, Command},
+    sync::mpsc,
+    time::timeout,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{Result, authority::UsersProcess};
@@ -46,6 +51,7 @@ pub struct Program {
     /// Once its group is empty, the id may become another's.
     has_group: bool,
     standing: Option<UsersProcess>,
+    warden: Option<Child>,
     _typing: AbortOnDropHandle<()>,
 }
 
@@ -65,7 +71,8 @@ impl Launch {
     }
 
     pub fn command(&self, command: &str, size: TerminalSize) -> Result<Program> {
-        self.program(Path::new("/bin/sh"), &["-c", "--", command], size)
+        let program = self.program(Path::new("/bin/sh"), &["-c", "--", command], size)?;
+        Ok(Program { warden: Some(warden(program.process.id()).map_err(Error::failed)?), ..program })
     }
 
     pub fn program(&self, program: &Path, args: &[&str], size: TerminalSize) -> Result<Program> {
@@ -81,9 +88,17 @@ impl Launch {
             output: Some(output),
             buffer: vec![0; CHUNK_BYTES],
             has_group: true,
+            warden: None,
             _typing: AbortOnDropHandle::new(tokio::spawn(pass_on(typed, input))),
         })
     }
+}
+
+/// Kills a process group once the hub has died, since some servers take a hang-up for a request to reload.
+fn warden(group: u32) -> std::io::Result<Child> {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", &format!("read -r _; /bin/sleep 1; kill -s KILL -- -{group}")]).env_clear().process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn()
 }
 
 async fn pass_on(mut typed: mpsc::Receiver<Input>, mut input: PtyInput) {
@@ -134,6 +149,7 @@ impl Program {
 
     pub fn look_for_group(&mut self) {
         self.has_group &= self.exit_code.is_none() || self.process.has_group();
+        self.warden.take_if(|_| !self.has_group);
     }
 
     pub fn signal(&mut self, signal: Signal) {

@@ -113,14 +113,20 @@ impl Terminal {
     pub async fn serve(mut self, hub: Arc<Hub>, id: i64, mut messages: mpsc::UnboundedReceiver<Message>) {
         let mut polls = interval(GROUP_POLL);
         polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        while self.run.is_some() || self.program.exit_code.is_none() {
-            let has_leftovers = self.program.exit_code.is_some() && self.program.is_alive();
+        let mut is_closed = false;
+        while if is_closed { self.stopping.is_some() } else { self.run.is_some() || self.program.exit_code.is_none() } {
+            let has_leftovers = self.programs().any(|program| program.exit_code.is_some() && program.is_alive());
             let stopper = async { Some(self.stopper.as_mut()?.next().await) };
             tokio::select! {
                 () = hub.stopping.cancelled() => break,
-                message = messages.recv() => match message {
+                message = messages.recv(), if !is_closed => match message {
                     Some(message) => self.receive(id, message).await,
-                    None => break,
+                    None => {
+                        is_closed = true;
+                        if self.run_state().is_some_and(|run| run.can_stop && !run.is_stopping) {
+                            self.stop(id).await;
+                        }
+                    }
                 },
                 event = self.program.next() => if let Event::Output(bytes) = event {
                     if let Some(run) = self.run.as_mut().filter(|run| run.url.is_none()) {
@@ -128,17 +134,22 @@ impl Terminal {
                     }
                     self.show(id, bytes).await;
                 },
-                Some(event) = stopper => if let Event::Output(bytes) = event {
-                    self.show(id, bytes).await;
+                Some(event) = stopper => match event {
+                    Event::Output(bytes) => self.show(id, bytes).await,
+                    Event::Exited => self.judge_stop_command(id).await,
                 },
                 () = sleep_until(self.next_redraw), if self.viewers.await_screen() => self.redraw(id).await,
-                _ = polls.tick(), if has_leftovers || self.stopping.is_some() => self.program.look_for_group(),
+                _ = polls.tick(), if has_leftovers || self.stopping.is_some() => self.programs().for_each(Program::look_for_group),
             }
             self.go_on_stopping();
             self.run_state().inspect(|state| hub.terminals.report(id, state));
         }
         hub.terminals.remove(id);
         self.program.hang_up().await;
+    }
+
+    fn programs(&mut self) -> impl Iterator<Item = &mut Program> {
+        [&mut self.program].into_iter().chain(&mut self.stopper)
     }
 
     async fn receive(&mut self, id: i64, message: Message) {
@@ -187,7 +198,13 @@ impl Terminal {
             return;
         }
         let mut until = now;
-        if let Some(command) = self.run.as_mut().and_then(|run| run.stop_command.take()) {
+        // A daemon has no other way to be stopped, so its command stays until it has worked.
+        let is_daemon = self.program.exit_code == Some(0);
+        let command = self
+            .run
+            .as_mut()
+            .and_then(|run| if is_daemon { run.stop_command.clone() } else { run.stop_command.take() });
+        if let Some(command) = command {
             self.show(id, prompt(&command)).await;
             match self.launch.command(&command, self.size) {
                 Ok(stopper) => (self.stopper, until) = (Some(stopper), now + STOP_COMMAND_TIME),
@@ -195,6 +212,19 @@ impl Terminal {
             }
         }
         self.stopping = Some(Stopping { signals_sent: 0, until });
+    }
+
+    async fn judge_stop_command(&mut self, id: i64) {
+        match self.stopper.as_ref().and_then(|stopper| stopper.exit_code) {
+            Some(code) if code != 0 => {
+                self.show(
+                    id,
+                    format!("\r\n\x1b[31mThe stop command failed with status {code}.\x1b[0m\r\n").into_bytes(),
+                )
+                .await;
+            }
+            _ => self.run.iter_mut().for_each(|run| run.stop_command = None),
+        }
     }
 
     fn go_on_stopping(&mut self) {

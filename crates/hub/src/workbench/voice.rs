@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use tieline_agents::Context;
-use tieline_config::{Config, Home, KeyringEntry, SavedToken, Voice};
+use tieline_config::{Config, Home, Voice};
 use tieline_protocol::{
     Error, Fields, Thread,
     methods::{Empty, TranscribeParams, Transcription, VoiceSettings},
@@ -14,8 +14,9 @@ use tokio::time::timeout;
 use crate::{
     Result,
     client::Client,
-    hub::{Hub, blocking},
+    hub::Hub,
     local::{Heard, LocalClient},
+    methods::replace_token,
     side_turn,
     thread::field,
 };
@@ -25,8 +26,8 @@ const BYTES_PER_SECOND: usize = 2 * SAMPLE_RATE as usize;
 const MAX_SECONDS: usize = 60;
 /// It only puts the thread on Codex, since no turn runs there.
 const CODEX_MODEL: &str = "gpt-realtime";
-const REALTIME_LIMIT: Duration = Duration::from_secs(30);
-/// The service may cut an utterance at a pause, and answer for each part.
+const REALTIME_LIMIT: Duration = Duration::from_secs(45);
+/// The service may cut an utterance at a pause, and answer for each part. A longer one gets longer for that.
 const LATER_PART_TIME: Duration = Duration::from_millis(700);
 
 pub fn read(home: &Home) -> Result<VoiceSettings> {
@@ -38,23 +39,8 @@ pub async fn save(context: &Context, mut settings: VoiceSettings) -> Result<Empt
     for text in [&mut settings.base_url, &mut settings.model, &mut settings.language] {
         *text = text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned);
     }
-    if settings.base_url.as_ref().is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://")) {
-        return Err(Error::invalid("baseUrl: it is no URL; write it as http://127.0.0.1:8080/v1"));
-    }
-    let entry = |url: &str| KeyringEntry::new(&context.environment, Voice::NAME, url);
-    let earlier = Config::load(&context.home)?.voice;
-    if let (Some(url), Some(saved)) = (&earlier.base_url, earlier.saved_token)
-        && (settings.token.is_some() || settings.base_url != earlier.base_url)
-    {
-        let entry = entry(url);
-        blocking(move || (saved == SavedToken::InKeyring).then(|| entry.clear())).await?;
-        Config::forget_token(&context.home, Voice::NAME)?;
-    }
-    let token = settings.token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned);
-    if let (Some(url), Some(token)) = (&settings.base_url, token) {
-        let entry = entry(url);
-        Config::save_token(&context.home, Voice::NAME, url, blocking(move || entry.keep(token)).await?)?;
-    }
+    let earlier = Config::load(&context.home)?.voice.endpoint();
+    replace_token(context, Voice::NAME, earlier, settings.base_url.as_deref(), settings.token.as_deref()).await?;
     Config::save_voice(&context.home, &settings)?;
     Ok(Empty {})
 }
@@ -97,13 +83,15 @@ async fn by_codex(hub: &Arc<Hub>, client: &Client, mut samples: Vec<u8>) -> Resu
     let thread = field("threadId", Fields::split(&started).get::<Thread>("thread").unwrap_or_default().id);
     let options = thread.clone().with("outputModality", "text").with("clientManagedHandoffs", true);
     codex.call("thread/realtime/start", options.with("includeStartupContext", false)).await?;
+    let later_part_time = LATER_PART_TIME + Duration::from_millis(200) * (samples.len() / BYTES_PER_SECOND) as u32;
     // The service waits for silence before it answers.
     samples.resize(samples.len() + BYTES_PER_SECOND, 0);
 
-    let mut parts = Vec::new();
+    let (mut parts, mut is_awaited) = (Vec::new(), true);
     loop {
-        let wait = if parts.is_empty() { REALTIME_LIMIT } else { LATER_PART_TIME };
-        let Ok(Some(Heard { method, params, .. })) = timeout(wait, codex.next()).await else { break };
+        let heard = if is_awaited { Ok(codex.next().await) } else { timeout(later_part_time, codex.next()).await };
+        let Ok(heard) = heard else { break };
+        let Heard { method, params, .. } = heard.ok_or_else(|| Error::failed("the hub is stopping; say it again"))?;
         let text = |name| params.get::<String>(name).unwrap_or_default();
         match method.strip_prefix("thread/realtime/") {
             Some("started") => {
@@ -114,8 +102,12 @@ async fn by_codex(hub: &Arc<Hub>, client: &Client, mut samples: Vec<u8>) -> Resu
                     codex.call("thread/realtime/appendAudio", thread.clone().with("audio", audio)).await?;
                 }
             }
-            Some("transcript/done") if text("role") == "user" => parts.push(text("text")),
-            Some("error" | "closed") if parts.is_empty() => {
+            Some("transcript/delta") if text("role") == "user" => is_awaited = true,
+            Some("transcript/done") if text("role") == "user" => {
+                parts.push(text("text"));
+                is_awaited = false;
+            }
+            Some("error" | "closed") if is_awaited => {
                 let cause = text("message") + &text("reason");
                 return Err(Error::failed(format_args!("Codex Realtime failed: {cause}; set a server under Settings")));
             }

@@ -82,12 +82,15 @@ pub struct GitStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct GitFile {
     /// Relative to the root.
     pub path: String,
     pub change: Change,
     /// The index has a change to it.
     pub staged: bool,
+    /// What is staged differs from the file, so committing the file would replace it.
+    pub partly_staged: bool,
     pub conflicted: bool,
 }
 
@@ -130,7 +133,7 @@ pub struct GitCommitParams {
 }
 method!("tieline/git/commit": GitCommitParams => GitOutcome);
 
-/// Pushes the branch to the one of its name, and never forces.
+/// Pushes the branch, and never forces.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GitPushParams {
     pub cwd: PathBuf,

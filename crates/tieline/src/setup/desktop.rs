@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
+use sha2::{Digest, Sha256};
 use tieline_config::{Environment, Home};
 
 use super::{Item, Report, State, read, replace};
@@ -13,8 +14,8 @@ use crate::ui::WINDOW_CLASS;
 
 const ICON: &str = include_str!("../../../../web/src/icon.svg");
 const MAX_RECENT: usize = 6;
-/// Tells our entry from one that the user wrote.
-const MARK: &str = "X-Tieline-Generated=true";
+/// Tells our entry from one that the user wrote. A digest follows it.
+const MARK: &str = "X-Tieline-Generated=";
 
 pub struct Desktop {
     entry: PathBuf,
@@ -85,19 +86,38 @@ pub fn remember_workspace(environment: &Environment, workspace: &Path) -> Result
     let all = Vec::from_iter([workspace.to_owned()].into_iter().chain(others).take(MAX_RECENT));
     replace(&Home::locate(environment).recent_workspaces(), &serde_json::to_vec(&all)?)?;
     let desktop = Desktop::read(environment)?;
-    if desktop.report().state == State::Drift { desktop.install() } else { Ok(()) }
+    // An entry that another tieline wrote, or that the user has edited, is left to `tieline setup --desktop`.
+    let launcher = launcher(environment)?;
+    let is_untouched = desktop.found.as_ref().is_some_and(|found| *found == sealed(found, &launcher));
+    if is_untouched { desktop.install() } else { Ok(()) }
 }
 
-fn entry_text(environment: &Environment, icon: &Path) -> Result<String> {
-    let (program, recent) = (std::env::current_exe()?, recent(environment));
+/// What a desktop entry opens in place of a workspace that has gone.
+pub fn or_latest_workspace(environment: &Environment, workspace: PathBuf) -> PathBuf {
+    recent(environment).into_iter().next().filter(|_| !workspace.exists()).unwrap_or(workspace)
+}
+
+/// `text` with a mark that covers its other lines, and who wrote them.
+fn sealed(text: &str, launcher: &str) -> String {
+    let lines = || text.split_inclusive('\n');
+    let digest = Sha256::digest(String::from_iter(lines().filter(|line| !line.starts_with(MARK)).chain([launcher])));
+    let mark = format!("{MARK}{}\n", hex::encode(&digest[..8]));
+    lines().map(|line| if line.starts_with(MARK) { mark.as_str() } else { line }).collect()
+}
+
+/// The start of each `Exec`.
+fn launcher(environment: &Environment) -> Result<String> {
     // The hub's home must be the same one, though a desktop session lacks the variable.
     let home =
         environment.get("TIELINE_HOME").map(|_| format!("TIELINE_HOME={}", Home::locate(environment).path().display()));
     let prefix = home.map(|pair| format!("env {} ", argument(&pair))).unwrap_or_default();
-    let opening = |workspace: &Path| {
-        let [program, workspace] = [&program, workspace].map(|path| argument(&path.to_string_lossy()));
-        format!("Exec={prefix}{program} ui --from-desktop -- {workspace}\n")
-    };
+    Ok(prefix + &argument(&std::env::current_exe()?.to_string_lossy()))
+}
+
+fn entry_text(environment: &Environment, icon: &Path) -> Result<String> {
+    let (launcher, recent) = (launcher(environment)?, recent(environment));
+    let opening =
+        |workspace: &Path| format!("Exec={launcher} ui --from-desktop -- {}\n", argument(&workspace.to_string_lossy()));
     let latest = recent.first().cloned().map_or_else(std::env::current_dir, Ok)?;
     let mut text = format!(
         "[Desktop Entry]\nType=Application\nName=tieline\nComment=Claude Code and Codex in one workspace\n{}Icon={}\n\
@@ -113,7 +133,7 @@ fn entry_text(environment: &Environment, icon: &Path) -> Result<String> {
         let name = workspace.file_name().unwrap_or(workspace.as_os_str()).to_string_lossy();
         text += &format!("\n[Desktop Action recent{number}]\nName={}\n{}", value(&name), opening(workspace));
     }
-    Ok(text)
+    Ok(sealed(&text, &launcher))
 }
 
 fn value(text: &str) -> String {

@@ -18,7 +18,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use bundle::{WORKER, worker_reminder};
-pub use desktop::remember_workspace;
+pub use desktop::{or_latest_workspace, remember_workspace};
 
 use serde::{Serialize, de::DeserializeOwned};
 use tieline_config::{Config, Environment, Home, Program};

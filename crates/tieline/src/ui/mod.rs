@@ -52,7 +52,8 @@ pub struct Args {
 pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
     let environment = Environment::current();
     if args.from_desktop {
-        return window::reopen_in_login_shell(&environment, &args.workspace);
+        let workspace = crate::setup::or_latest_workspace(&environment, args.workspace);
+        return window::reopen_in_login_shell(&environment, &workspace);
     }
     let workspace = Workspace::open(&args.workspace, &environment.user_home())?;
     let whole_path = args.workspace.canonicalize()?;

@@ -51,7 +51,8 @@ async fn a_push_never_forces_and_a_staged_removal_is_not_turned_into_its_opposit
     assert!(refusal(&client, "tieline/git/push", json!({"cwd": "."})).await.contains("no remote"));
     let scene = "git commit -q --allow-empty -m theirs; git clone -q --bare . ../outside; git reset -q HEAD~
         git remote add origin ../outside; git config remote.origin.push '+refs/heads/*:refs/heads/*'
-        git rm -q --cached secret; rm gone; echo two | tee -a 'a*' ab";
+        git rm -q --cached secret; rm gone; echo two | tee -a 'a*' ab
+        echo 'echo formatted >a\\*; git add \":(literal)a*\"' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit";
     sh(&world, scene).await;
 
     let commit = |paths: &[&str]| json!({"cwd": ".", "paths": paths, "message": "--amend"});
@@ -66,4 +67,10 @@ async fn a_push_never_forces_and_a_staged_removal_is_not_turned_into_its_opposit
     let pushed = client.call("tieline/git/push", json!({"cwd": "."})).await;
     assert!(pushed["succeeded"] == false && pushed["output"].as_str().unwrap().contains("[rejected]"), "{pushed}");
     assert_eq!(sh(&world, "git -C ../outside log -1 --format=%s").await, "theirs\n");
+
+    let scene = "git reset -q --hard; git fetch -q; git switch -qc fix --track origin/trunk
+        echo ours >ab; git stash -q; echo theirs >ab; git commit -qnam both; ! git stash pop -q";
+    sh(&world, scene).await;
+    assert!(refusal(&client, "tieline/git/commit", commit(&["ab"])).await.contains("has a conflict"));
+    assert!(refusal(&client, "tieline/git/push", json!({"cwd": "."})).await.contains("follows `origin/trunk`"));
 }

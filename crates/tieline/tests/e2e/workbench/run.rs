@@ -61,10 +61,20 @@ async fn a_daemon_gets_its_stop_command_and_a_group_that_ignores_signals_is_kill
             .await
     };
 
-    let start = json!({"cwd": ".", "commands": {"run": "touch up", "stop": "rm up"}});
+    let start = json!({"cwd": ".", "commands": {"run": "touch up", "stop": "test -e tried && rm up || { touch tried; false; }"}});
     let daemon = client.call("tieline/run/start", start.clone()).await;
     reaches(&daemon, "exitCode", json!(0)).await;
-    assert!(refusal(&client, "tieline/run/start", start).await.contains("running already"));
+    client.call("tieline/run/stop", json!({"terminal": daemon["id"]})).await;
+    let is_stopping = |list: &testkit::Value| list["terminals"][0]["run"]["isStopping"] == true;
+    client.next_where("tieline/terminal/changed", is_stopping).await;
+    testkit::eventually("the first try", async || !is_stopping(&client.call("tieline/terminal/list", json!({})).await))
+        .await;
+    assert!(refusal(&client, "tieline/run/start", start.clone()).await.contains("running already"));
+    client.call("tieline/terminal/send", json!({"terminal": daemon["id"], "action": {"type": "close"}})).await;
+    testkit::eventually("the second try", async || !world.project.join("up").exists()).await;
+
+    let daemon = client.call("tieline/run/start", start).await;
+    reaches(&daemon, "exitCode", json!(0)).await;
     client.call("tieline/run/stop", json!({"terminal": daemon["id"]})).await;
     reaches(&daemon, "canStop", json!(false)).await;
     assert!(!world.project.join("up").exists());
@@ -75,7 +85,7 @@ async fn a_daemon_gets_its_stop_command_and_a_group_that_ignores_signals_is_kill
     assert!(list["terminals"].as_array().unwrap().iter().all(|each| each["id"] != daemon["id"]));
     client.call("tieline/run/stop", json!({"terminal": stubborn["id"]})).await;
     reaches(&stubborn, "canStop", json!(false)).await;
-    assert_eq!(world.processes_named("sleep").len(), 0);
+    testkit::eventually("the end of the group", async || world.processes_named("sleep").is_empty()).await;
 }
 
 #[tokio::test]

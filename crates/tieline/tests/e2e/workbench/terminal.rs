@@ -47,7 +47,8 @@ async fn a_viewer_that_draws_nothing_gets_little_and_no_shell_outlives_the_hub()
     assert!(refusal(&client, "tieline/hub/stop", json!({"onlyIfIdle": true})).await.contains("work running"));
 
     enter(&client, &terminal, "sleep 601 & sleep 602").await;
-    eventually("both jobs", async || world.processes_named("sleep").len() == 2).await;
+    client.call("tieline/run/start", json!({"cwd": ".", "commands": {"run": "trap '' HUP; sleep 603; true"}})).await;
+    eventually("the jobs and the run", async || world.processes_named("sleep").len() == 3).await;
     world.kill_hub().await;
     let are_gone = async || ["sleep", "bash"].iter().all(|name| world.processes_named(name).is_empty());
     eventually("the end of the shell and its jobs", are_gone).await;

@@ -57,6 +57,12 @@ async fn the_desktop_entry_opens_a_window_in_the_login_environment_and_serving_e
     world.kill(started.split(' ').next().unwrap().parse().unwrap()).await;
     assert!(ui.exit_status().await.success(), "{}", ui.output());
     assert_eq!(client.call("tieline/terminal/list", json!({})).await["terminals"], json!([terminal]));
+
+    let edited = text.replace("Name=tieline", "Name=Mine");
+    world.write(&entry, &edited);
+    world.write(world.bin.join("chromium"), "#!/bin/sh\nexit 3");
+    assert!(world.run(["ui", "--app"]).await.failure().contains("ended with exit status: 3"));
+    assert_eq!(world.read(&entry), edited);
     world.run(["setup", "--uninstall", "--yes"]).await.success();
     assert!(!entry.exists());
 }
