@@ -30,7 +30,9 @@ const OUTPUT_TAIL_BYTES: usize = 1200;
 
 /// The turns that a model is being asked about, so that two windows pay once.
 #[derive(Default)]
-pub struct Explaining(Mutex<HashMap<(ThreadId, TurnId), Weak<tokio::sync::Mutex<()>>>>);
+pub struct Explaining(Mutex<HashMap<(ThreadId, TurnId), Weak<Gate>>>);
+
+type Gate = tokio::sync::Mutex<()>;
 
 struct Command {
     item: ItemId,
@@ -56,7 +58,7 @@ struct Step {
 }
 
 impl Explaining {
-    fn gate(&self, turn: (ThreadId, TurnId)) -> Arc<tokio::sync::Mutex<()>> {
+    fn gate(&self, turn: (ThreadId, TurnId)) -> Arc<Gate> {
         let mut gates = lock(&self.0);
         gates.retain(|_, gate| gate.strong_count() > 0);
         let gate = gates.get(&turn).and_then(Weak::upgrade).unwrap_or_default();
