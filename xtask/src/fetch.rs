@@ -69,6 +69,8 @@ pub fn system_packages(sh: &Shell, with_browser: bool) -> Result<()> {
         ("socat", "socat"),
         ("tmux", "tmux"),
         ("django-admin", "python3-django"),
+        ("parallel", "parallel"),
+        ("openssl", "openssl"),
         ("ssh", "openssh-client"),
         (testkit::SSHD, "openssh-server"),
     ]

@@ -5,7 +5,10 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use tieline_config::{Environment, Home};
-use tieline_protocol::{AgentId, Error, Fields, ItemId, Json, Model, SessionId, Settings, methods::LimitWindow};
+use tieline_protocol::{
+    AgentId, Approval, Error, Fields, ItemId, Json, Mode, Model, Policy, SandboxMode, SessionId, Settings,
+    methods::{Ability, LimitWindow},
+};
 
 use crate::{Open, Session};
 
@@ -29,7 +32,7 @@ impl Context {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Capabilities {
     /// It speaks the app-server protocol itself. Requests reach it as they came, and it names and announces its turns.
     pub native: bool,
@@ -41,6 +44,25 @@ pub struct Capabilities {
     pub side_model: Option<String>,
     /// Each open session is a process, so only a few idle ones are kept.
     pub process_per_session: bool,
+    /// It runs on another machine, so it has none of this one's programs, and is asked only through an open session.
+    pub remote: bool,
+    pub lacks: &'static [Ability],
+}
+
+impl Capabilities {
+    pub fn require(&self, agent: &AgentId, ability: Ability) -> Result<(), Error> {
+        if self.lacks.contains(&ability) { Err(ability.refusal(agent)) } else { Ok(()) }
+    }
+
+    /// Refuses settings that the agent could not keep to.
+    pub fn check(&self, agent: &AgentId, settings: &Settings) -> Result<(), Error> {
+        let Policy { sandbox, approval, .. } = &settings.policy;
+        if sandbox.mode() != SandboxMode::DangerFullAccess || settings.collaboration_mode.mode == Mode::Plan {
+            self.require(agent, Ability::Sandbox)?;
+        }
+        // With full access, no other policy has anything to ask about.
+        if *approval == Approval::Untrusted { self.require(agent, Ability::Approvals) } else { Ok(()) }
+    }
 }
 
 pub trait Agent: Send + Sync {

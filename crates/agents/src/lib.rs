@@ -4,14 +4,17 @@
 //! agent it has: an agent states its [`Capabilities`]. Translation inside an agent is pure; a thin task does the I/O.
 
 mod agent;
+mod bridges;
 mod child;
 mod claude;
 mod codex;
+mod http;
 mod responses;
 mod session;
 
 pub use agent::{Agent, Capabilities, Context, Limits};
-pub use child::{Child, LineReader, LineWriter, Pipes, keep, succeed_keepers};
+pub use bridges::Bridge;
+pub use child::{Child, LineReader, LineWriter, Pipes, TextReader, keep, succeed_keepers};
 pub use claude::Claude;
 pub use codex::{Broadcast, Codex};
 pub use responses::{Responses, transcription::transcribe};

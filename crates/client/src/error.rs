@@ -1,6 +1,7 @@
 use std::{io, path::PathBuf};
 
 use rustix::io::Errno;
+use tieline_protocol::VERSION;
 
 /// Each message gives the cause and, after a semicolon, the way out.
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +27,16 @@ pub enum Error {
     Folder(io::Error),
     #[error("{}: {cause}; check that it is yours to use and that the disk is not full", path.display())]
     File { path: PathBuf, cause: io::Error },
+    #[error("cannot reach {0}: {1}; see whether `ssh {0}` works")]
+    Unreachable(String, String),
+    #[error("cannot run `ssh` to reach {0}: {1}; install OpenSSH")]
+    NoSsh(String, io::Error),
+    #[error("tieline is not installed on {0}; put it on the PATH there, or in ~/.cargo/bin or ~/.local/bin")]
+    NotInstalled(String),
+    #[error("the tieline on {0} is {1}, and this one is version {VERSION}; install the same version on both")]
+    OtherVersion(String, String),
+    #[error("on {0}, {1}")]
+    OnHost(String, tieline_protocol::Error),
     #[error(transparent)]
     Config(#[from] tieline_config::Error),
 }

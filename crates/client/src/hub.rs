@@ -1,13 +1,13 @@
 use std::{
     io::{self, ErrorKind},
     os::unix::net::UnixStream,
-    path::PathBuf,
-    sync::Arc,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
 use semver::Version;
-use tieline_config::{Environment, Home};
+use tieline_config::{Environment, Home, Host};
 use tieline_protocol::{
     VERSION,
     methods::{HelloParams, HubStatus, HubStopParams, Transport},
@@ -15,20 +15,25 @@ use tieline_protocol::{
 
 use crate::{
     Client, Error, Events, Link, SocketPath,
+    attach::{Errand, Joined},
     launch::{SOCKET_NAME, launch},
     link::{PATIENCE, call},
     lock,
     newest::{Executable, own_version},
+    ssh::Remote,
 };
 
 /// More than one, because another front may stop or replace a hub that was just started.
 const MAX_LAUNCHES: usize = 3;
+
+static CHOSEN_HOST: OnceLock<Host> = OnceLock::new();
 
 /// The way to one home's hub, and what to tell it about this process. All but [`Hub::connect`] block.
 #[derive(Clone)]
 pub struct Hub {
     home: Home,
     hello: Arc<HelloParams>,
+    pub(crate) remote: Option<Remote>,
 }
 
 impl Hub {
@@ -36,7 +41,61 @@ impl Hub {
     pub fn new(environment: &Environment, overrides: Vec<String>, transport: Transport) -> Result<Self, Error> {
         let cwd = std::env::current_dir().map_err(Error::Folder)?;
         cwd.to_str().ok_or_else(|| Error::Folder(io::Error::other("its path is not UTF-8")))?;
-        Ok(Self::in_folder(environment, cwd, overrides, transport))
+        let hub = Self::in_folder(environment, cwd, overrides, transport);
+        Ok(CHOSEN_HOST.get().map(|host| hub.on(host)).unwrap_or(hub))
+    }
+
+    /// Has every later [`Hub::new`] of this process lead to `host`, so that no front needs to know of `--host`.
+    pub fn choose_host(host: Host) {
+        CHOSEN_HOST.get_or_init(|| host);
+    }
+
+    pub fn chosen_host() -> Option<&'static Host> {
+        CHOSEN_HOST.get()
+    }
+
+    /// The hub on `host`, in the folder that the host names, or else in the counterpart of this one.
+    #[must_use]
+    pub fn on(&self, host: &Host) -> Self {
+        let remote = Remote::new(host.clone(), &Environment::new(self.hello.environment.clone()), &self.hello.cwd);
+        Self { remote: Some(remote), ..self.clone() }
+    }
+
+    pub fn host(&self) -> Option<&Host> {
+        self.remote.as_ref().map(|remote| &remote.host)
+    }
+
+    /// On a host, works in `folder` instead.
+    #[must_use]
+    pub fn there_in(&self, folder: &Path) -> Self {
+        self.with_remote(|remote| remote.change_folder(folder))
+    }
+
+    /// For a client that names a folder of this machine: the hub to ask, and what to call the folder there.
+    pub fn for_local_folder(&self, folder: PathBuf) -> (Self, PathBuf) {
+        match self.host() {
+            None => (self.clone(), folder),
+            Some(Host { folder: Some(_), .. }) => (self.clone(), ".".into()),
+            Some(Host { folder: None, .. }) => (self.there_in(&folder), ".".into()),
+        }
+    }
+
+    /// For a command that starts no work in its folder: a host that lacks the folder uses its home.
+    #[must_use]
+    pub fn anywhere(&self) -> Self {
+        self.with_remote(|remote| remote.folders.push(PathBuf::new()))
+    }
+
+    /// For one of many hosts that are asked at once: `ssh` may not prompt, and has a few seconds.
+    #[must_use]
+    pub fn surveyed(&self) -> Self {
+        self.with_remote(|remote| remote.is_surveyed = true)
+    }
+
+    fn with_remote(&self, change: impl FnOnce(&mut Remote)) -> Self {
+        let mut hub = self.clone();
+        hub.remote.as_mut().map(change);
+        hub
     }
 
     /// For [`Hub::status`] and [`Hub::stop`], which work from any folder, even a deleted one.
@@ -44,7 +103,12 @@ impl Hub {
         Self::in_folder(environment, "/".into(), Vec::new(), Transport::Socket)
     }
 
-    fn in_folder(environment: &Environment, cwd: PathBuf, overrides: Vec<String>, transport: Transport) -> Self {
+    pub(crate) fn in_folder(
+        environment: &Environment,
+        cwd: PathBuf,
+        overrides: Vec<String>,
+        transport: Transport,
+    ) -> Self {
         let (home, environment) = (Home::locate(environment), environment.variables().clone());
         Self {
             home,
@@ -56,15 +120,17 @@ impl Hub {
                 transport,
                 peer: None,
             }),
+            remote: None,
         }
     }
 
     /// For a connection that carries another process's messages, and so has no more authority than that process.
     #[must_use]
     pub fn on_behalf_of(&self, peer: Option<u32>) -> Self {
-        Self { home: self.home.clone(), hello: Arc::new(HelloParams { peer, ..HelloParams::clone(&self.hello) }) }
+        Self { hello: Arc::new(HelloParams { peer, ..HelloParams::clone(&self.hello) }), ..self.clone() }
     }
 
+    /// This machine's, wherever the hub is.
     pub fn home(&self) -> &Home {
         &self.home
     }
@@ -76,12 +142,24 @@ impl Hub {
 
     /// [`Hub::link`] for use on a runtime.
     pub async fn link_async(&self) -> Result<tokio::net::UnixStream, Error> {
+        self.off_runtime(Self::link).await?.into_async()
+    }
+
+    pub(crate) async fn off_runtime<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let hub = self.clone();
-        tokio::task::spawn_blocking(move || hub.link()).await.map_err(|_| Error::Lost)??.into_async()
+        tokio::task::spawn_blocking(move || work(&hub)).await.map_err(|_| Error::Lost)?
     }
 
     /// Connects to the hub, after starting one if there is none, or replacing one that is older and idle.
     pub fn link(&self) -> Result<Link, Error> {
+        if let Some(remote) = &self.remote {
+            let errand = Errand::Join { folders: remote.folders.clone(), overrides: self.hello.overrides.clone() };
+            let (Joined { status, folder }, stream) = remote.open(&errand, io::empty())?;
+            return Ok(Link { stream, status, folder });
+        }
         let socket = self.socket()?;
         let (mut launches, mut replaced) = (0, false);
         self.retry(|| {
@@ -109,7 +187,7 @@ impl Hub {
 
     /// Stops the hub with all its work, and waits until it is gone. Returns what it was doing, if there was one.
     pub fn stop(&self) -> Result<Option<HubStatus>, Error> {
-        let Some(Link { stream, status }) = self.existing()? else { return Ok(None) };
+        let Some(Link { stream, status, .. }) = self.existing()? else { return Ok(None) };
         match call(&self.home, &stream, &HubStopParams { only_if_idle: false }) {
             Ok(_) | Err(Error::Lost) => drop(stream),
             Err(error) => return Err(error),

@@ -1,6 +1,7 @@
 use std::{
     io::{BufRead, BufReader, ErrorKind, Write},
     os::unix::net::UnixStream,
+    path::PathBuf,
     time::Duration,
 };
 
@@ -21,12 +22,14 @@ pub struct Link {
     pub stream: UnixStream,
     /// The hub's answer to the greeting.
     pub status: HubStatus,
+    /// The client's folder, on the hub's machine.
+    pub folder: PathBuf,
 }
 
 impl Link {
     pub(crate) fn greet(home: &Home, stream: UnixStream, hello: &HelloParams) -> Result<Self, Error> {
         let status = call(home, &stream, hello)?;
-        Ok(Self { stream, status })
+        Ok(Self { stream, status, folder: hello.cwd.clone() })
     }
 
     /// The same connection for use on a runtime.

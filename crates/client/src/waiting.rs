@@ -1,14 +1,24 @@
-//! A long call that rides out the loss of the hub.
+//! A long call that rides out the loss of the hub, or of the link to its machine.
 
-use std::time::{Duration, Instant};
+use std::{
+    io::{self, Write},
+    time::{Duration, Instant},
+};
 
-use tieline_protocol::methods::{JobProgress, Method};
+use tieline_protocol::{
+    Fields,
+    methods::{JobProgress, Method},
+    now_ms,
+};
 
-use crate::{Error, Hub};
+use crate::{Client, Error, Events, Hub};
 
 /// More hubs than this, each lost as soon as it was reached, are not bad luck.
 const MAX_QUICK_LOSSES: usize = 5;
 const QUICK: Duration = Duration::from_secs(10);
+/// How long a host that was reached is waited for, and the longest pause between two tries.
+const OUTAGE: Duration = Duration::from_hours(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 impl Hub {
     /// Makes a call that is safe to repeat, and makes it again of the next hub whenever one is lost.
@@ -18,11 +28,11 @@ impl Hub {
         params: &M,
         mut on_progress: impl FnMut(JobProgress),
     ) -> Result<M::Response, Error> {
-        let mut quick_losses = 0;
+        let (mut quick_losses, until_ms) = (0, Fields::of(params).get("untilMs"));
         loop {
             let began = Instant::now();
             let answer = async {
-                let (client, mut events) = self.connect(name).await?;
+                let (client, mut events) = self.reconnect(name, until_ms).await?;
                 let mut answer = std::pin::pin!(client.call(params));
                 loop {
                     tokio::select! {
@@ -39,6 +49,26 @@ impl Hub {
                     quick_losses = if began.elapsed() < QUICK { quick_losses + 1 } else { 0 };
                 }
                 answer => return answer,
+            }
+        }
+    }
+
+    /// Like [`Hub::connect`], but it waits for a host that was reached before and is down now, at most until `until_ms`.
+    pub async fn reconnect(&self, name: &str, until_ms: Option<i64>) -> Result<(Client, Events), Error> {
+        let (began, mut is_announced) = (Instant::now(), false);
+        loop {
+            let may_wait = self.remote.as_ref().is_some_and(|remote| remote.was_reached())
+                && began.elapsed() < OUTAGE
+                && until_ms.is_none_or(|until_ms| now_ms() < until_ms);
+            match self.connect(name).await {
+                Err(Error::Unreachable(host, cause)) if may_wait => {
+                    if !std::mem::replace(&mut is_announced, true) {
+                        writeln!(io::stderr(), "The link to {host} is down ({cause}). Its work goes on. Reconnecting…")
+                            .ok();
+                    }
+                    tokio::time::sleep((began.elapsed() / 2).clamp(Duration::from_millis(200), LONGEST_PAUSE)).await;
+                }
+                connected => return connected,
             }
         }
     }

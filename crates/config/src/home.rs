@@ -27,6 +27,7 @@ impl Home {
         "keepers.lock.1",
         "newest.json",
         "recent.json",
+        "scope.salt",
         "snapshots",
         "store.sqlite",
         "store.sqlite-shm",
@@ -100,6 +101,11 @@ impl Home {
     /// Answers that are too long for a forwarder to repeat.
     pub fn worker_results(&self) -> PathBuf {
         self.cache().join("results")
+    }
+
+    /// What keeps a gateway from telling a project's path by its scope.
+    pub fn scope_salt(&self) -> PathBuf {
+        self.0.join("scope.salt")
     }
 
     pub fn snapshots(&self) -> PathBuf {

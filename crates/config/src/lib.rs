@@ -4,6 +4,7 @@
 
 mod app;
 mod client_settings;
+mod elsewhere;
 mod environment;
 mod file;
 mod home;
@@ -16,6 +17,7 @@ mod trust;
 
 pub use app::{App, AppTools, LINK_DEPTH, LINK_HEADER, leads_to_tieline};
 pub use client_settings::{ClientSettings, Edit};
+pub use elsewhere::{Bridge, BridgeKind, Conflict, Gateway, Host, WorkspaceSync};
 pub use environment::{Environment, Program};
 pub use file::Error;
 pub use home::Home;

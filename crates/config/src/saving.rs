@@ -46,7 +46,9 @@ impl Config {
     }
 
     pub fn check_endpoint_name(home: &Home, name: &str) -> Result<(), Error> {
-        Self::check_name(home, name, Self::load(home)?.profiles.contains_key(name))
+        let config = Self::load(home)?;
+        let is_taken = !config.endpoints.contains_key(name) && config.agent_names().any(|other| other == name);
+        Self::check_name(home, name, is_taken)
     }
 
     /// All but the token.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use tieline_protocol::SandboxMode;
 use toml_edit::Item;
 
-use crate::{Environment, Error, Home, SavedToken, file};
+use crate::{Bridge, Environment, Error, Gateway, Home, Host, SavedToken, file};
 
 const TEMPLATE: &str = include_str!("config.toml");
 
@@ -36,6 +36,9 @@ pub struct Config {
     pub folders: BTreeMap<PathBuf, Folder>,
     pub endpoints: BTreeMap<String, Endpoint>,
     pub profiles: BTreeMap<String, Profile>,
+    pub gateways: BTreeMap<String, Gateway>,
+    pub bridges: BTreeMap<String, Bridge>,
+    pub hosts: Vec<Host>,
 }
 
 impl Default for Config {
@@ -58,6 +61,9 @@ impl Default for Config {
             folders: BTreeMap::new(),
             endpoints: BTreeMap::new(),
             profiles: BTreeMap::new(),
+            gateways: BTreeMap::new(),
+            bridges: BTreeMap::new(),
+            hosts: Vec::new(),
         }
     }
 }
@@ -175,7 +181,7 @@ pub struct Profile {
     pub env_file: Option<PathBuf>,
 }
 
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+pub(crate) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let text = String::deserialize(deserializer)?;
     let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
     parsed.ok_or_else(|| serde::de::Error::custom(format!("`{text}` is not a duration such as \"90s\" or \"10m\"")))
@@ -184,11 +190,17 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
 impl Config {
     pub fn load(home: &Home) -> Result<Self, Error> {
         let mut config: Self = file::read(&home.config())?;
-        for name in config.endpoints.keys().chain(config.profiles.keys()) {
-            Self::check_name(home, name, config.endpoints.contains_key(name) && config.profiles.contains_key(name))?;
+        for name in config.agent_names() {
+            Self::check_name(home, name, config.agent_names().filter(|other| *other == name).count() > 1)?;
         }
         config.load_tokens(home)?;
         Ok(config)
+    }
+
+    /// The agents that it defines, in the order of the model menu.
+    pub fn agent_names(&self) -> impl Iterator<Item = &str> {
+        let names = self.profiles.keys().chain(self.endpoints.keys());
+        names.chain(self.gateways.keys()).chain(self.bridges.keys()).map(String::as_str)
     }
 
     pub(crate) fn check_name(home: &Home, name: &str, is_taken: bool) -> Result<(), Error> {

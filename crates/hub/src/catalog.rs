@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use tieline_agents::{Agent, Broadcast, Claude, Codex, Context, Responses};
+use tieline_agents::{Agent, Bridge, Broadcast, Claude, Codex, Context, Responses};
 use tieline_config::{ClientSettings, Config, Program};
 use tieline_protocol::{AgentId, Error};
 use tokio::sync::mpsc;
@@ -44,6 +44,10 @@ impl<'a> Catalog<'a> {
             (Some(profile), _) => Ok(Arc::new(Claude::profile(name, profile.clone()))),
             (_, Some(endpoint)) if endpoint.tools => Ok(Arc::new(codex.with_provider(name, endpoint.clone()))),
             (_, Some(endpoint)) => Ok(Arc::new(Responses::new(name, endpoint.clone()))),
+            _ if let Some(gateway) = self.config.gateways.get(name) => {
+                Ok(Arc::new(codex.gateway(&self.hub.home, name, gateway.clone())))
+            }
+            _ if let Some(bridge) = self.config.bridges.get(name) => Ok(Arc::new(Bridge::new(name, bridge.clone()))),
             _ if id == claude.id() => Ok(claude.clone()),
             _ if id == codex.id() => Ok(codex.clone()),
             _ => Err(Error::invalid(format_args!(
@@ -57,16 +61,19 @@ impl<'a> Catalog<'a> {
         let Agents { claude, codex } = &self.hub.agents;
         let built_in = [(claude.id(), Program::Claude), (codex.id(), Program::Codex)];
         let installed = built_in.into_iter().filter(|(_, program)| self.has(*program)).map(|(id, _)| id.clone());
-        let configured =
-            self.config.profiles.keys().chain(self.config.endpoints.keys()).map(|name| name.as_str().into());
-        installed.chain(configured).filter_map(|id| self.agent(&id).ok()).collect()
+        installed.chain(self.config.agent_names().map(AgentId::from)).filter_map(|id| self.agent(&id).ok()).collect()
     }
 
     /// A model that is neither Claude's nor a configured one is Codex's, as is the empty one, which means its default.
     pub fn owner(&self, model: &str) -> AgentId {
+        let Config { profiles, endpoints, gateways, bridges, .. } = &self.config;
         match model.split_once('/') {
-            Some((name, _)) if self.config.endpoints.contains_key(name) => name.into(),
-            _ if self.config.profiles.contains_key(model) => model.into(),
+            Some((name, _))
+                if endpoints.contains_key(name) || gateways.contains_key(name) || bridges.contains_key(name) =>
+            {
+                name.into()
+            }
+            _ if profiles.contains_key(model) || bridges.contains_key(model) => model.into(),
             _ if Claude::owns(model) => self.hub.agents.claude.id().clone(),
             _ => self.hub.agents.codex.id().clone(),
         }

@@ -48,6 +48,9 @@ pub struct JobResult {
     pub progress_log: PathBuf,
     /// Unix seconds.
     pub created_at: i64,
+    /// The machine that has it, if that is another one. The command line fills it in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

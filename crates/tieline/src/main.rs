@@ -17,6 +17,8 @@ mod worker;
 use std::{io, ops::ControlFlow, process::ExitCode};
 
 use clap::{Parser, Subcommand, ValueEnum};
+use tieline_client::Hub;
+use tieline_config::Host;
 
 use crate::overrides::Overrides;
 
@@ -26,6 +28,9 @@ use crate::overrides::Overrides;
 struct Cli {
     #[command(flatten)]
     overrides: Overrides,
+    /// Work on another machine, through `ssh`. The folder defaults to the counterpart of this one
+    #[arg(long, global = true, value_name = "HOST[:FOLDER]", display_order = 900)]
+    host: Option<Host>,
     #[command(subcommand)]
     command: Command,
 }
@@ -63,7 +68,7 @@ fn main() -> ExitCode {
     {
         return hooks::run(hook);
     }
-    let Cli { overrides, command } = match link::arguments().map(|args| link::follow(&args)) {
+    let Cli { overrides, host, command } = match link::arguments().map(|args| link::follow(&args)) {
         None => Cli::parse(),
         Some(Ok(ControlFlow::Continue(args))) => Cli::parse_from(args),
         Some(Ok(ControlFlow::Break(ending))) => return ending,
@@ -72,9 +77,20 @@ fn main() -> ExitCode {
             return ExitCode::from(127);
         }
     };
+    host.into_iter().for_each(Hub::choose_host);
     let overrides = overrides.into_pairs();
     let done = |()| ExitCode::SUCCESS;
     let outcome = match command {
+        Command::Trust(_)
+        | Command::Setup(_)
+        | Command::Doctor(_)
+        | Command::Worker(_)
+        | Command::Hook(_)
+        | Command::Hub(_)
+            if let Some(host) = Hub::chosen_host() =>
+        {
+            Err(usage_error(format!("this command works only on its own machine; run it as `ssh {host} tieline …`")))
+        }
         Command::Ui(args) => block_on(ui::run(args, overrides)).map(done),
         Command::Tui(args) => tui::run(args, overrides),
         Command::AppServer(args) => app_server::run(*args, overrides).map(done),

@@ -8,7 +8,7 @@ import { Button, IconButton } from "../parts/buttons";
 import { type Choice, Menu } from "../parts/Menu";
 import { isComposing, useOptions } from "../parts/Options";
 import type { UserInput } from "../protocol";
-import { useHasAgent } from "../state/agents";
+import { findModel, lacksOf, useAgents, useHasAgent } from "../state/agents";
 import { asInput, clearDraft, type Draft, draftOf, setDraft, useDraft } from "../state/drafts";
 import { attempt } from "../state/view";
 import { Dictation } from "../workbench/Tools";
@@ -16,6 +16,7 @@ import { attachImages, IMAGE_TYPES, useDroppedImages } from "./images";
 import { type Choosing, Pickers } from "./pickers";
 import { useSkills, useSuggestions } from "./suggestions";
 import { showTemplates } from "./Templates";
+import { WorkspaceSync } from "./WorkspaceSync";
 
 interface Props {
   draftKey: string;
@@ -51,6 +52,9 @@ export function Composer({ draftKey, cwd, agent, choosing, send, running }: Prop
   const [dismissed, setDismissed] = useState<string>();
   const hasBoth = [useHasAgent("claude"), useHasAgent("codex")].every(Boolean);
   const isDropping = useDroppedImages(draftKey);
+  const chosenAgent = useAgents(({ agents }) => findModel(agents, choosing?.choices.model ?? "")?.agent ?? agent);
+  const lacks = lacksOf(chosenAgent);
+  const steer = lacks.includes("steering") ? undefined : running?.steer;
   const hasContent = text.trim() !== "" || images.length > 0;
 
   useLayoutEffect(() => {
@@ -85,7 +89,7 @@ export function Composer({ draftKey, cwd, agent, choosing, send, running }: Prop
     if (event.key === "Escape" && list) setDismissed(text);
     else if (event.key === "Escape" && running) attempt(running.stop);
     else if (event.key === "Enter" && !event.shiftKey && !IS_TOUCH)
-      submit(running && (event.ctrlKey || event.metaKey) ? running.steer : send);
+      submit(steer && (event.ctrlKey || event.metaKey) ? steer : send);
     else return;
     event.preventDefault();
   }
@@ -102,7 +106,9 @@ export function Composer({ draftKey, cwd, agent, choosing, send, running }: Prop
     return submitDraft(draftKey, (draft) => sendToBoth(cwd, draft.text));
   }
   const extras = (): Choice[] => [
-    { label: "Attach images", icon: ImagePlus, run: () => filePicker.current?.click() },
+    ...(lacks.includes("images")
+      ? []
+      : [{ label: "Attach images", icon: ImagePlus, run: () => filePicker.current?.click() }]),
     { label: "Templates", icon: NotebookText, run: showTemplates },
     ...(hasBoth
       ? [
@@ -164,13 +170,14 @@ export function Composer({ draftKey, cwd, agent, choosing, send, running }: Prop
           <Plus />
         </Menu>
         {choosing && <Pickers {...choosing} agent={agent} />}
+        <WorkspaceSync agent={chosenAgent} cwd={cwd} />
         <span className="spacer" />
         <Dictation draftKey={draftKey} />
-        {running && hasContent && (
+        {steer && hasContent && (
           <Button
             className="picker steer"
             title={`Add to the running turn (${shortcut("Enter")})`}
-            run={() => submit(running.steer)}
+            run={() => submit(steer)}
           >
             <CornerDownRight /> <span className="roomy">Steer</span>
           </Button>

@@ -5,7 +5,7 @@ import { Button } from "../parts/buttons";
 import { type Choice, Menu, type MenuEntry } from "../parts/Menu";
 import { AgentMark } from "../parts/marks";
 import type { Model } from "../protocol";
-import { agentName, findModel, useAgents } from "../state/agents";
+import { agentName, findModel, lacksOf, useAgents } from "../state/agents";
 import { ACCESS, type Access, type Choices } from "../state/choices";
 import { capitalized } from "../text/format";
 
@@ -38,6 +38,7 @@ export function Pickers(choosing: Choosing & { agent?: string }) {
   const [AccessIcon, accessName] = choices.access
     ? [ACCESS_ICONS[choices.access], ACCESS[choices.access].label]
     : [Shield, "Codex's default"];
+  const canConfine = !lacksOf(current?.agent).includes("sandbox");
 
   const models = () =>
     agents
@@ -59,7 +60,7 @@ export function Pickers(choosing: Choosing & { agent?: string }) {
       run: () => choose({ effort: reasoningEffort }),
     }));
   const permissions = () =>
-    (Object.keys(ACCESS) as Access[]).map((access) => ({
+    (canConfine ? (Object.keys(ACCESS) as Access[]) : (["full"] as const)).map((access) => ({
       ...ACCESS[access],
       icon: ACCESS_ICONS[access],
       isChecked: access === choices.access,
@@ -83,15 +84,17 @@ export function Pickers(choosing: Choosing & { agent?: string }) {
       >
         <AccessIcon /> <span className="roomy">{accessName}</span>
       </Menu>
-      <Button
-        className="picker"
-        aria-label="Plan mode"
-        title="Plan first, and change nothing"
-        aria-pressed={choices.mode === "plan"}
-        run={() => choose({ mode: choices.mode === "plan" ? "default" : "plan" })}
-      >
-        <ClipboardList /> <span className="roomy">Plan</span>
-      </Button>
+      {(canConfine || choices.mode === "plan") && (
+        <Button
+          className="picker"
+          aria-label="Plan mode"
+          title="Plan first, and change nothing"
+          aria-pressed={choices.mode === "plan"}
+          run={() => choose({ mode: choices.mode === "plan" ? "default" : "plan" })}
+        >
+          <ClipboardList /> <span className="roomy">Plan</span>
+        </Button>
+      )}
     </>
   );
 }

@@ -28,3 +28,6 @@ export function findModel(agents: AgentEntry[], id: string): { agent: string; mo
 export const useModelName = (id: string) => useAgents(({ agents }) => findModel(agents, id)?.model.displayName ?? id);
 export const useHasAgent = (id: string) =>
   useAgents(({ agents }) => agents.some((agent) => agent.id === id && !agent.problem));
+
+/** What the agent cannot do, and so is not offered. */
+export const lacksOf = (id?: string) => useAgents.getState().agents.find((agent) => agent.id === id)?.lacks ?? [];

@@ -14,7 +14,7 @@ use super::{
 const RUNS: usize = 7;
 const FOLLOW_UPS: usize = 7;
 const PROMPT: &str = "Greet me.";
-const ANSWER: &str = "Hello.";
+pub const ANSWER: &str = "Hello.";
 
 pub async fn measure() -> Vec<Row> {
     let (tieline, direct) = (Server::tieline().await, Server::codex().await);
@@ -64,7 +64,7 @@ async fn served(server: &Server, model: &str) -> [f64; 2] {
     times
 }
 
-async fn time_turn(thread: &Thread) -> f64 {
+pub async fn time_turn(thread: &Thread) -> f64 {
     let (time, turn) = timed(async {
         let turn = thread.start_turn(PROMPT).await;
         turn.next("item/agentMessage/delta").await;

@@ -4,12 +4,14 @@ mod fan_out;
 mod first_delta;
 mod history;
 mod hooks;
+mod hosts;
 mod jobs;
 mod memory;
 mod panels;
 mod relay;
 mod replay;
 mod sampling;
+mod scale;
 mod server;
 mod start;
 mod stream;
@@ -51,6 +53,10 @@ pub enum Family {
     Sync,
     /// One short job, and twenty at once
     Jobs,
+    /// 200 jobs at once
+    Scale,
+    /// The first delta and a long reply through `--host`
+    Hosts,
     /// One hook call (needs `python3`)
     Hook,
     /// What a review in 16 legs sends to Claude, done three ways
@@ -72,6 +78,8 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::Checkpoints => first_delta::measure_in_large_repository().await,
             Family::List => history::measure_list().await,
             Family::Jobs => jobs::measure().await,
+            Family::Scale => scale::measure().await,
+            Family::Hosts => hosts::measure().await,
             Family::Hook => hooks::measure().await,
             Family::FanOut => fan_out::measure().await,
             Family::Relay => relay::measure().await,

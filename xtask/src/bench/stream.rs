@@ -12,7 +12,7 @@ use super::{
     table::{Pair, Row, Target},
 };
 
-const DELTAS: usize = 20_000;
+pub const DELTAS: usize = 20_000;
 const RUNS: usize = 7;
 
 /// tieline reads from the replaying stand-in, so that Claude Code's own speed is not what is measured.

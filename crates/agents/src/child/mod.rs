@@ -23,7 +23,7 @@ use std::{
 };
 
 pub use keeper::keep;
-pub use lines::{LineReader, LineWriter};
+pub use lines::{LineReader, LineWriter, TextReader, last_lines};
 use rustix::{
     net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags},
     process::{Pid, Signal},

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use tieline_config::{Environment, Profile, Program};
 
 /// They describe the Claude Code session that a client was started from, and would make ours pass for its child.
-const OUTER_SESSION: [&str; 4] = ["CLAUDECODE", "CLAUDE_PID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID"];
+pub const OUTER_SESSION: [&str; 4] = ["CLAUDECODE", "CLAUDE_PID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID"];
 
 #[derive(Clone, Debug)]
 pub struct Installation {

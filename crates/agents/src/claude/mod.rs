@@ -33,6 +33,7 @@ use tieline_config::{Config, Profile, Program, is_trusted};
 use tieline_protocol::{AgentId, Error, Fields, Json, Model, Settings, to_json};
 
 use self::{client_servers::ClientServers, installation::Installation, listing::Listing};
+pub(crate) use self::{installation::OUTER_SESSION, sandbox::real_path};
 use crate::{Agent, Capabilities, Context, Limits, Open, Session};
 
 #[derive(Clone)]
@@ -60,6 +61,7 @@ impl Claude {
             provider: "claude-code".to_owned(),
             side_model: Some("haiku".to_owned()),
             process_per_session: true,
+            ..Capabilities::default()
         };
         Self { id: "claude".into(), capabilities, profile: None }
     }

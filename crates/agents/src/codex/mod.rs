@@ -4,6 +4,7 @@
 //! then has [`translate`] turn those lines into events.
 
 mod account;
+mod gateway;
 mod messages;
 mod names;
 mod opening;
@@ -25,7 +26,7 @@ use tieline_protocol::{AgentId, Error, Fields, ItemId, Json, Model, SessionId};
 use tieline_transcripts::codex_summary;
 use tokio::sync::{mpsc, oneshot};
 
-use self::pool::Pool;
+use self::{gateway::Syncs, pool::Pool, server::Server};
 use crate::{Agent, Capabilities, Context, Limits, Open, Session, responses::endpoint};
 
 /// What a thread reports until Codex has said which provider it has.
@@ -36,6 +37,8 @@ pub struct Codex {
     capabilities: Capabilities,
     pool: Arc<Pool>,
     provider: Option<Provider>,
+    /// Those of all its gateways.
+    pub syncs: Arc<Syncs>,
 }
 
 /// One of the user's endpoints, which Codex runs with its full set of tools.
@@ -59,14 +62,10 @@ pub struct Broadcast {
 impl Codex {
     pub fn new() -> (Self, mpsc::UnboundedReceiver<Broadcast>) {
         let (sender, broadcasts) = mpsc::unbounded_channel();
-        let capabilities = Capabilities {
-            native: true,
-            stateless: false,
-            provider: DEFAULT_PROVIDER.to_owned(),
-            side_model: None,
-            process_per_session: false,
-        };
-        (Self { id: "codex".into(), capabilities, pool: Arc::new(Pool::new(sender)), provider: None }, broadcasts)
+        let capabilities =
+            Capabilities { native: true, provider: DEFAULT_PROVIDER.to_owned(), ..Capabilities::default() };
+        let pool = Arc::new(Pool::new(sender));
+        (Self { id: "codex".into(), capabilities, pool, provider: None, syncs: Arc::default() }, broadcasts)
     }
 
     /// The same for clients that share one Codex process.
@@ -81,6 +80,7 @@ impl Codex {
             id: name.into(),
             capabilities: Capabilities { provider: name.to_owned(), ..self.capabilities.clone() },
             pool: self.pool.clone(),
+            syncs: self.syncs.clone(),
             provider: Some(Provider { name: name.to_owned(), endpoint }),
         }
     }
@@ -101,31 +101,17 @@ impl Agent for Codex {
     }
 
     fn models<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<Model>, Error>> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Page {
-            data: Vec<Model>,
-            next_cursor: Option<String>,
-        }
         Box::pin(async move {
-            if let Some(Provider { name, endpoint }) = &self.provider {
-                return endpoint::models(name, endpoint, &context.environment).await;
-            }
-            let (server, mut models, mut cursor) = (self.pool.server(context)?, Vec::new(), None);
-            loop {
-                let page: Page = server.ask("model/list", json!({ "includeHidden": true, "cursor": cursor })).await?;
-                models.extend(page.data);
-                cursor = page.next_cursor;
-                if cursor.is_none() {
-                    return Ok(models);
-                }
+            match &self.provider {
+                Some(Provider { name, endpoint }) => endpoint::models(name, endpoint, &context.environment).await,
+                None => list_models(&self.pool.server(context)?).await,
             }
         })
     }
 
     fn open(&self, open: Open) -> Session {
         let (session, port) = Session::pair();
-        tokio::spawn(session::open(self.pool.clone(), self.provider.clone(), open, port));
+        tokio::spawn(session::serve(self.pool.server(&open.context), self.provider.clone(), open, port));
         session
     }
 
@@ -158,5 +144,23 @@ impl Agent for Codex {
                 None => account::limits(&self.pool.server(context)?).await,
             }
         })
+    }
+}
+
+async fn list_models(server: &Server) -> Result<Vec<Model>, Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Page {
+        data: Vec<Model>,
+        next_cursor: Option<String>,
+    }
+    let (mut models, mut cursor) = (Vec::new(), None);
+    loop {
+        let page: Page = server.ask("model/list", json!({ "includeHidden": true, "cursor": cursor })).await?;
+        models.extend(page.data);
+        cursor = page.next_cursor;
+        if cursor.is_none() {
+            return Ok(models);
+        }
     }
 }

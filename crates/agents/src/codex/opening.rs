@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 use tieline_protocol::{
-    AccountKind, Error, Fields, Json, Mode, SandboxMode, SessionId, Settings, SettingsChange, Thread, Turn, to_json,
+    AccountKind, Error, Fields, Json, Mode, SandboxMode, SessionId, Settings, SettingsChange, Thread, ThreadStatus,
+    Turn, to_json,
 };
 use tokio::sync::oneshot;
 
@@ -63,7 +64,9 @@ impl<'a> Opening<'a> {
             layers: Option<Vec<Fields>>,
         }
         let settings = &open.settings;
-        let asked = json!({ "cwd": settings.cwd, "includeLayers": open.trusted && open.toolset.is_some() });
+        // With none, a gateway chooses.
+        let cwd = Some(&settings.cwd).filter(|cwd| !cwd.as_os_str().is_empty());
+        let asked = json!({ "cwd": cwd, "includeLayers": open.trusted && open.toolset.is_some() });
         let Answer { config: mut user, layers } = server.ask("config/read", asked).await?;
         layers.iter().flatten().filter_map(|layer| layer.get("config")).for_each(|layer| user.add_mcp_servers(layer));
         if let Some(missing) =
@@ -82,7 +85,7 @@ impl<'a> Opening<'a> {
             None => None,
         };
         params.set("config", thread_config::build(open, &real_cwd, &user, provider, token));
-        params.set("cwd", &settings.cwd);
+        params.set("cwd", cwd);
         if !open.keeps_settings || provider.is_some() {
             params.set("model", Some(&settings.model).filter(|model| !model.is_empty()));
         }
@@ -167,6 +170,10 @@ impl<'a> Opening<'a> {
             params.set("modelProvider", source.model_provider);
         }
         let tip = source.turns.first().map_or("", |turn| turn.id.as_str());
+        if self.server.is_remote && self.is_own(&mark.session) && matches!(source.status, ThreadStatus::Active { .. }) {
+            // It has outlived its connection, and the thread shows it as failed.
+            self.server.call("turn/interrupt", json!({ "threadId": mark.session, "turnId": tip })).await.ok();
+        }
         if self.is_own(&mark.session) && (mark.anchor.is_empty() || mark.anchor == tip) {
             return Ok((self.load("thread/resume", params).await?, None));
         }

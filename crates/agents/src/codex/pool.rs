@@ -35,17 +35,26 @@ impl Pool {
     }
 
     pub fn server(self: &Arc<Self>, context: &Arc<Context>) -> Result<Server, Error> {
-        let (key, mut entries) = (Codex::server_key(context), self.entries());
-        let user = Arc::downgrade(context);
+        self.shared(Codex::server_key(context), context, |broadcasts| Server::start(context, broadcasts))
+    }
+
+    /// The server that has this key, or else the one that `start` gives.
+    pub fn shared(
+        self: &Arc<Self>,
+        key: String,
+        context: &Arc<Context>,
+        start: impl FnOnce(mpsc::UnboundedSender<Broadcast>) -> Result<Server, Error>,
+    ) -> Result<Server, Error> {
+        let (user, mut entries) = (Arc::downgrade(context), self.entries());
         let Some(entry) = entries.get_mut(&key) else {
-            let server = Server::start(context, self.broadcasts.clone())?;
+            let server = start(self.broadcasts.clone())?;
             entries.insert(key.clone(), Entry { server: server.clone(), users: vec![user] });
             let idle = Config::load(&context.home).unwrap_or_default().agent_idle;
             tokio::spawn(self.clone().retire_when_unused(key, idle.max(Duration::from_millis(100))));
             return Ok(server);
         };
         if entry.server.has_ended() {
-            entry.server = Server::start(context, self.broadcasts.clone())?;
+            entry.server = start(self.broadcasts.clone())?;
         }
         if !entry.users.iter().any(|known| known.ptr_eq(&user)) {
             entry.users.push(user);

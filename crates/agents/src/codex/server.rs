@@ -1,14 +1,14 @@
-//! One `codex app-server` process, and the handle through which tasks use it.
+//! One `codex app-server`, as a process or behind a socket, and the handle through which tasks use it.
 
-use std::{collections::VecDeque, os::unix::process::ExitStatusExt, time::Duration};
+use std::{os::unix::process::ExitStatusExt, time::Duration};
 
-use anstream::adapter::strip_str;
 use rustix::process::Signal;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use tieline_config::Program;
-use tieline_protocol::{Error, Json, RequestId, SessionId, VERSION, encode_notification, one_line, to_json};
+use tieline_protocol::{Error, Json, RequestId, SessionId, VERSION, encode_notification, to_json};
 use tokio::{
+    io::{AsyncRead, AsyncWrite, DuplexStream, duplex},
     process::ChildStderr,
     sync::{mpsc, oneshot},
 };
@@ -18,16 +18,21 @@ use super::{
     messages::{Order, Recipient},
     router::Router,
 };
-use crate::{Child, Context, LineReader, LineWriter};
+use crate::{Child, Context, LineReader, LineWriter, child::last_lines};
 
 /// Codex writes each delta by itself. In a fast stream, this pause gathers dozens into one message for the hub,
 /// the front and the client, and is too short to fill the pipe.
 const STREAM_PAUSE: Duration = Duration::from_millis(1);
+const PIPE_BYTES: usize = 64 << 10;
 const STOP_GRACE: Duration = Duration::from_secs(2);
 
 /// The process ends when the last clone is dropped.
 #[derive(Clone, Debug)]
-pub struct Server(mpsc::UnboundedSender<Order>);
+pub struct Server {
+    orders: mpsc::UnboundedSender<Order>,
+    /// It is on another machine, and was started by somebody else.
+    pub is_remote: bool,
+}
 
 impl Server {
     pub fn start(context: &Context, broadcasts: mpsc::UnboundedSender<Broadcast>) -> Result<Self, Error> {
@@ -43,26 +48,40 @@ impl Server {
             .and_then(|()| Child::spawn(context, &program, &args, &variables, &folder))
             .map_err(|cause| Error::failed(format_args!("cannot start {}: {cause}", program.display())))?;
 
-        let writer = LineWriter::new(pipes.stdin);
-        let mut router = Router::new(Codex::server_key(context), writer.clone(), broadcasts);
-        let greeting = json!({
-            "clientInfo": { "name": "tieline", "version": VERSION },
-            "capabilities": { "experimentalApi": true },
-        });
-        router.request("initialize", &greeting, Recipient::Nobody);
-        writer.send(encode_notification("initialized", &json!({})));
-
+        let router = greet(Codex::server_key(context), pipes.stdin, broadcasts);
         let (sender, orders) = mpsc::unbounded_channel();
-        tokio::spawn(serve(child, LineReader::new(pipes.stdout), pipes.stderr, router, orders));
-        Ok(Self(sender))
+        tokio::spawn(serve(child, pipes.stdout, pipes.stderr, router, orders));
+        Ok(Self { orders: sender, is_remote: false })
+    }
+
+    /// `carry` reads our lines from its first stream and writes Codex's to its second, until it says why it cannot.
+    pub fn remote<F: Future<Output = Error> + Send + 'static>(
+        key: String,
+        broadcasts: mpsc::UnboundedSender<Broadcast>,
+        carry: impl FnOnce(DuplexStream, DuplexStream) -> F,
+    ) -> Self {
+        let ((input, lines_out), (lines_in, output)) = (duplex(PIPE_BYTES), duplex(PIPE_BYTES));
+        let (mut router, mut carrier) = (greet(key, input, broadcasts), tokio::spawn(carry(lines_out, lines_in)));
+        let (sender, mut orders) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            let _stopping = exchange(output, &mut router, &mut orders).await;
+            if carrier.is_finished() {
+                return end(router, orders, &carrier.await.unwrap_or_else(Error::failed));
+            }
+            end(router, orders, &gone());
+            // Our last lines may interrupt a turn, which would otherwise run on there.
+            tokio::time::timeout(STOP_GRACE, &mut carrier).await.ok();
+            carrier.abort();
+        });
+        Self { orders: sender, is_remote: true }
     }
 
     pub fn has_ended(&self) -> bool {
-        self.0.is_closed()
+        self.orders.is_closed()
     }
 
     pub fn order(&self, order: Order) {
-        self.0.send(order).ok();
+        self.orders.send(order).ok();
     }
 
     /// Sends a request now. Its answer goes to `recipient`.
@@ -108,34 +127,31 @@ pub fn read_answer<T: DeserializeOwned>(method: &str, answer: &Json) -> Result<T
     })
 }
 
+fn greet(
+    key: String,
+    input: impl AsyncWrite + Unpin + Send + 'static,
+    broadcasts: mpsc::UnboundedSender<Broadcast>,
+) -> Router {
+    let writer = LineWriter::new(input);
+    let mut router = Router::new(key, writer.clone(), broadcasts);
+    let greeting = json!({
+        "clientInfo": { "name": "tieline", "version": VERSION },
+        "capabilities": { "experimentalApi": true },
+    });
+    router.request("initialize", &greeting, Recipient::Nobody);
+    writer.send(encode_notification("initialized", &json!({})));
+    router
+}
+
 async fn serve(
     mut child: Child,
-    mut output: LineReader<tokio::process::ChildStdout>,
+    mut output: tokio::process::ChildStdout,
     stderr: ChildStderr,
     mut router: Router,
     mut orders: mpsc::UnboundedReceiver<Order>,
 ) {
     let last_words = tokio::spawn(last_lines(stderr));
-    let _stopping = loop {
-        let lines = async {
-            if router.is_streaming() {
-                tokio::time::sleep(STREAM_PAUSE).await;
-            }
-            output.next().await
-        };
-        tokio::select! {
-            order = orders.recv() => match order {
-                Some(Order::Stop(done)) => break Some(done),
-                Some(order) => router.obey(order),
-                None => break None,
-            },
-            lines = lines => match lines {
-                Some(lines) => lines.iter().for_each(|line| router.read(line)),
-                None => break None,
-            },
-        }
-        router.flush();
-    };
+    let _stopping = exchange(&mut output, &mut router, &mut orders).await;
     // A successor must not meet this process's locks, so nobody hears of the end until it has gone.
     child.stop(STOP_GRACE).await;
     let status = child.wait().await;
@@ -143,19 +159,40 @@ async fn serve(
     let was_killed = status.as_ref().is_ok_and(|status| status.signal() == Some(Signal::KILL.as_raw()));
     let last_words = last_words.await.ok().filter(|_| !was_killed).unwrap_or_default();
     let status = status.map_or_else(|cause| cause.to_string(), |status| status.to_string());
+    let cause = Error::failed(format_args!("Codex exited ({status}){last_words}; the next turn starts it again"));
+    end(router, orders, &cause);
+}
+
+/// Runs until either side has ended. Whoever asked for the end waits on what this returns.
+async fn exchange(
+    output: impl AsyncRead + Unpin,
+    router: &mut Router,
+    orders: &mut mpsc::UnboundedReceiver<Order>,
+) -> Option<oneshot::Sender<()>> {
+    let mut output = LineReader::new(output);
+    loop {
+        let is_streaming = router.is_streaming();
+        let lines = async {
+            if is_streaming {
+                tokio::time::sleep(STREAM_PAUSE).await;
+            }
+            output.next().await
+        };
+        tokio::select! {
+            order = orders.recv() => match order? {
+                Order::Stop(done) => return Some(done),
+                order => router.obey(order),
+            },
+            lines = lines => lines?.iter().for_each(|line| router.read(line)),
+        }
+        router.flush();
+    }
+}
+
+fn end(mut router: Router, mut orders: mpsc::UnboundedReceiver<Order>, cause: &Error) {
     orders.close();
     while let Ok(order) = orders.try_recv() {
         router.obey(order);
     }
-    router.end(&Error::failed(format_args!("Codex exited ({status}){last_words}; the next turn starts it again")));
-}
-
-async fn last_lines(stderr: ChildStderr) -> String {
-    const KEPT: usize = 4;
-    let (mut reader, mut kept) = (LineReader::new(stderr), VecDeque::new());
-    while let Some(lines) = reader.next().await {
-        kept.extend(lines.iter().map(|line| one_line(&strip_str(&String::from_utf8_lossy(line)).to_string(), 300)));
-        kept.drain(..kept.len().saturating_sub(KEPT));
-    }
-    if kept.is_empty() { String::new() } else { format!(": {}", Vec::from(kept).join(" ")) }
+    router.end(cause);
 }

@@ -1,6 +1,6 @@
 //! One thread's task: commands to Codex, and its messages back as events.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use serde_json::json;
 use tieline_protocol::{Error, Json, SessionId, TurnError};
@@ -9,7 +9,6 @@ use super::{
     Provider,
     messages::{Inbox, Incoming, Order, Recipient},
     opening::{self, Opened},
-    pool::Pool,
     refusals::Refusals,
     server::Server,
     translate::Translator,
@@ -27,14 +26,15 @@ pub struct Link {
     pub translator: Translator,
 }
 
-pub async fn open(pool: Arc<Pool>, provider: Option<Provider>, open: Open, mut port: Port) {
-    let opened = async { opening::open(pool.server(&open.context)?, provider.as_ref(), &open).await };
+pub async fn serve(server: Result<Server, Error>, provider: Option<Provider>, open: Open, mut port: Port) {
+    let opened = async { opening::open(server?, provider.as_ref(), &open).await };
     let Opened { ready, link } = match opened.await {
         Ok(opened) => opened,
         Err(error) => return drop(port.events.send(vec![Event::Failed(TurnError::other(error))]).await),
     };
     let refusal = Error::invalid(ready.read_only.clone().unwrap_or_default());
-    let refusals = Refusals::of(&open, &ready).await;
+    let is_here = link.as_ref().is_some_and(|link| !link.server.is_remote);
+    let refusals = if is_here { Refusals::of(&open, &ready).await } else { None };
     port.events.send(vec![Event::Ready(Box::new(ready))]).await.ok();
     if let Some(mut link) = link {
         link.run(&mut port, refusals).await;
@@ -154,6 +154,10 @@ impl Link {
         }
         self.interrupt();
         self.server.order(Order::Release(self.thread.clone()));
+        // It keeps an unused thread loaded for as long as its own settings say.
+        if self.server.is_remote {
+            return self.forget();
+        }
         let closed = async {
             while let Some(batch) = self.inbox.recv().await {
                 // A turn that was only just asked for would run on with nobody watching.

@@ -1,17 +1,18 @@
 //! HTTP to one endpoint: its token, proxy, models and refusals.
 
-use std::{error::Error as _, fmt::Display, time::Duration};
+use std::{fmt::Display, time::Duration};
 
 use jiff::Timestamp;
-use reqwest::{Method, NoProxy, Proxy, RequestBuilder, Response, Url, header::RETRY_AFTER};
+use reqwest::{Method, RequestBuilder, Response, Url, header::RETRY_AFTER};
 use serde::Deserialize;
 use serde_json::Value;
 use tieline_config::{Endpoint, Environment, KeyringEntry, SavedToken};
 use tieline_protocol::{Error, ErrorKind, Model, TurnError, one_line};
 
+use crate::http;
+
 /// Many local models have no more.
 const CONTEXT_WINDOW: u64 = 32_000;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A local model can take minutes to load and to read a long prompt.
 const SILENCE_TIMEOUT: Duration = Duration::from_mins(10);
 /// The model menu waits for it.
@@ -68,17 +69,8 @@ impl Http {
             Error::invalid(format_args!("endpoints.{name}.base_url is no URL; write it as http://127.0.0.1:8080/v1"))
         })?;
         let token = token(name, endpoint, environment).await?;
-        // The hub's own proxy variables are those of whichever client started it.
-        let mut builder =
-            reqwest::Client::builder().no_proxy().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT);
-        let variable = |name: &str| environment.get(name).or_else(|| environment.get(&name.to_uppercase()));
-        if let Some(url) = variable(&format!("{}_proxy", base_url.scheme())).or_else(|| variable("all_proxy")) {
-            let proxy = Proxy::all(url).map_err(|_| Error::invalid("a proxy variable holds no URL; correct it"))?;
-            builder = builder.proxy(proxy.no_proxy(variable("no_proxy").and_then(NoProxy::from_string)));
-        }
-        // This reads the system's certificates.
-        let client = tokio::task::spawn_blocking(|| builder.build()).await.map_err(Error::failed)?;
-        Ok(Self { client: client.map_err(Error::failed)?, name: name.to_owned(), base_url, token })
+        let client = http::build(http::builder(environment, &base_url)?.read_timeout(SILENCE_TIMEOUT)).await?;
+        Ok(Self { client, name: name.to_owned(), base_url, token })
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -108,8 +100,7 @@ impl Http {
 
     pub async fn send(&self, request: RequestBuilder) -> Result<Response, Refusal> {
         let mut response = request.send().await.map_err(|error| {
-            let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
-            let cause = cause.map_or_else(|| "the request failed".to_owned(), ToString::to_string);
+            let cause = http::cause(&error);
             let kind = ErrorKind::HttpConnectionFailed { http_status_code: None };
             let error = self.error(kind, format_args!("cannot be reached: {cause}; check its base_url"));
             Refusal { error, retry_after: None }

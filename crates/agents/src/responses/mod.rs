@@ -12,6 +12,7 @@ use futures_util::future::BoxFuture;
 use tieline_config::Endpoint;
 use tieline_protocol::{AgentId, Error, Model};
 
+pub(crate) use self::request::data_url;
 use crate::{Agent, Capabilities, Context, Open, Session};
 
 pub struct Responses {
@@ -22,13 +23,7 @@ pub struct Responses {
 
 impl Responses {
     pub fn new(name: &str, endpoint: Endpoint) -> Self {
-        let capabilities = Capabilities {
-            native: false,
-            stateless: true,
-            provider: name.to_owned(),
-            side_model: None,
-            process_per_session: false,
-        };
+        let capabilities = Capabilities { stateless: true, provider: name.to_owned(), ..Capabilities::default() };
         Self { id: name.into(), capabilities, endpoint }
     }
 }

@@ -93,7 +93,7 @@ impl Input {
     }
 }
 
-async fn data_url(path: &Path) -> Result<String, TurnError> {
+pub async fn data_url(path: &Path) -> Result<String, TurnError> {
     let refuse = |cause: &dyn std::fmt::Display| {
         TurnError::new(ErrorKind::BadRequest, format_args!("cannot send the image {}: {cause}", path.display()))
     };

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use tieline_agents::{Claude, McpServer};
-use tieline_config::{ClientSettings, Config, Program};
+use tieline_config::{ClientSettings, Program};
 use tieline_protocol::{
-    AgentId, Error, Policy, Sandbox, SandboxMode, UserInput,
+    AgentId, Error, Policy, Sandbox, SandboxMode, Settings, UserInput,
     methods::{JobLimits, JobOptions, JobPrompt, MAX_PROMPT_BYTES},
 };
 use tieline_transcripts::as_data;
@@ -29,7 +29,7 @@ pub async fn apply(hub: &Hub, caller: &Caller, job: &mut Job, options: JobOption
         return Err(Error::failed(format_args!("jobs nest at most {max_depth} deep; {remedy}")));
     }
     choose_model(&catalog, caller, job, &options).await?;
-    let plan = &mut job.plan;
+    let (agent, plan) = (catalog.agent(&job.result.agent)?, &mut job.plan);
     (plan.depth, plan.delegates) = (depth, depth < max_depth && !plan.is_review);
     plan.effort = options.effort.clone().or(plan.effort.take());
     // The user's servers run outside any sandbox, so a model gives only those that the user has listed.
@@ -68,6 +68,7 @@ pub async fn apply(hub: &Hub, caller: &Caller, job: &mut Job, options: JobOption
         }
         job.note(format!("It was given less than was asked for (see `policy`): {rule}."));
     }
+    agent.capabilities().check(agent.id(), &Settings { policy: policy.clone(), ..Settings::default() })?;
     job.result.policy = policy;
     Ok(())
 }
@@ -128,10 +129,7 @@ fn check_installed(caller: &Caller, agent: &AgentId) -> Result<()> {
 }
 
 fn known_agent(catalog: &Catalog<'_>, wanted: &AgentId) -> Result<AgentId> {
-    let Config { profiles, endpoints, .. } = &catalog.config;
-    let names = Vec::from_iter(
-        PROGRAMS.iter().map(|(name, _)| *name).chain(profiles.keys().chain(endpoints.keys()).map(|name| &**name)),
-    );
+    let names = Vec::from_iter(PROGRAMS.iter().map(|(name, _)| *name).chain(catalog.config.agent_names()));
     let found = names.iter().find(|name| name.eq_ignore_ascii_case(wanted.as_str().trim()));
     let unknown = || Error::invalid(format_args!("there is no agent `{wanted}`; use one of: {}", names.join(", ")));
     found.map(|&name| name.into()).ok_or_else(unknown)

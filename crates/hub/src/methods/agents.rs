@@ -21,7 +21,8 @@ pub async fn list(hub: &Hub, client: &Client, params: AgentListParams) -> Result
         Ok(mut models) => {
             models.retain(|model| !model.hidden);
             let problem = if params.check_logins { agent.login_problem(context).await } else { None };
-            AgentEntry { id: agent.id().clone(), models, problem }
+            let syncs = catalog.config.gateways.get(agent.id().as_str()).is_some_and(|gateway| gateway.sync.is_some());
+            AgentEntry { id: agent.id().clone(), models, problem, lacks: agent.capabilities().lacks.to_vec(), syncs }
         }
         Err(error) => unusable(agent.id(), error.message),
     }))
@@ -36,5 +37,5 @@ pub async fn list(hub: &Hub, client: &Client, params: AgentListParams) -> Result
 }
 
 fn unusable(id: &AgentId, problem: String) -> AgentEntry {
-    AgentEntry { id: id.clone(), models: Vec::new(), problem: Some(problem) }
+    AgentEntry { id: id.clone(), models: Vec::new(), problem: Some(problem), lacks: Vec::new(), syncs: false }
 }

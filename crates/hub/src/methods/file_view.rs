@@ -9,11 +9,19 @@ use tieline_protocol::{
 };
 use tieline_workspace::{file_content, image_type, read_bounded};
 
-use crate::{Result, client::Client, hub::blocking};
+use crate::{
+    Result,
+    client::Client,
+    hub::{Hub, blocking},
+};
 
-pub async fn read(client: &Client, FileReadParams { path, image_only }: FileReadParams) -> Result<FileContent> {
+pub async fn read(
+    hub: &Hub,
+    client: &Client,
+    FileReadParams { path, image_only }: FileReadParams,
+) -> Result<FileContent> {
     let context = client.context.clone();
-    let path = context.cwd.join(context.environment.expand_home(&path));
+    let path = hub.agents.codex.syncs.arrived(context.cwd.join(context.environment.expand_home(&path))).await?;
     let read = move || {
         check_not_secret(&context, &path)?;
         let content = path.canonicalize().and_then(|real| content(&real, image_only));

@@ -145,13 +145,14 @@ async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
         "fuzzyFileSearch/sessionStop" => json(hub.file_searches.stop(client, request.parse()?)),
         "tieline/clean" => json(clean::clean(hub, &client.context, request.parse()?).await),
         "tieline/agent/list" => json(agents::list(hub, client, request.parse()?).await),
-        "tieline/file/read" => json(file_view::read(client, request.parse()?).await),
+        "tieline/file/read" => json(file_view::read(hub, client, request.parse()?).await),
         "tieline/settings/read" => json(preferences::read(&hub.home)),
         "tieline/settings/write" => json(preferences::write(&hub.home, &request.parse()?)),
         "tieline/endpoint/save" => json(preferences::save_endpoint(&client.context, request.parse()?).await),
         "tieline/endpoint/delete" => json(preferences::delete_endpoint(&client.context, request.parse()?).await),
         "tieline/template/list" => json(preferences::list_templates(&hub.home)),
         "tieline/template/change" => json(preferences::change_template(&hub.home, request.parse()?)),
+        "tieline/workspace/sync" => json(hub.agents.codex.syncs.serve(&client.context, request.parse()?).await),
         "tieline/usage/read" => json(usage::read(hub, client, request.parse()?).await),
         method if method.starts_with("tieline/job/") || method == "tieline/review/start" => {
             jobs::serve(hub, request).await

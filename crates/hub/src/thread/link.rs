@@ -121,12 +121,11 @@ impl LiveThread {
     pub(super) fn close_unfit_link(&mut self) {
         let (schema, settings) = (self.output_schema(), self.conversation.settings());
         let is_unfit = |link: &Link| {
-            let adapts = link.agent.adapts(&link.settings, settings) && link.output_schema == schema;
+            let adapts =
+                link.agent.adapts(&link.settings, settings) && (link.is_native() || link.output_schema == schema);
             // A change to these can wait for background work.
             let has_other_extras = |had: &Extras| link.background == 0 && self.extras().is_ok_and(|now| now != *had);
-            link.is_stale
-                || link.extras.as_ref().is_some_and(has_other_extras)
-                || !(link.is_lent || link.is_native() || adapts)
+            link.is_stale || link.extras.as_ref().is_some_and(has_other_extras) || !(link.is_lent || adapts)
         };
         if self.link.as_ref().is_some_and(is_unfit) {
             self.close_link();
@@ -205,7 +204,8 @@ impl LiveThread {
         let extras = agent.capabilities().process_per_session.then(|| self.extras()).transpose()?;
         let has_tools = (delegates || leads || has_gap || record.state.handed_off || record.state.goal.is_some())
             && !bare
-            && !agent.capabilities().stateless;
+            && !agent.capabilities().stateless
+            && !agent.capabilities().remote;
         let cwd = settings.cwd.clone();
         let open = Open {
             context: context.clone(),

@@ -37,7 +37,7 @@ impl LiveThread {
         let record = &self.conversation.record;
         let session = record.state.own_sessions.get(&record.thread.tieline.agent)?;
         let agent = (self.link.is_none() && self.conversation.active.is_none()).then(|| self.agent().ok())??;
-        agent.capabilities().native.then(|| (agent, session.clone()))
+        (agent.capabilities().native && !agent.capabilities().remote).then(|| (agent, session.clone()))
     }
 
     /// Takes up a thread that last ran in its agent's own program: its turns, its settings, and whether it is free.

@@ -3,12 +3,12 @@
 use std::{path::Path, time::Duration};
 
 use serde::Deserialize;
-use tieline_agents::{Child, Event, Pipes, Port, Session};
+use tieline_agents::{Capabilities, Child, Event, Pipes, Port, Session, TextReader};
 use tieline_protocol::{
     CommandAction, Error, Item, ItemBody, ItemId, ItemStatus, MAX_OUTPUT_BYTES, Stream, Turn, TurnId, TurnStatus,
     head_and_tail, now_ms,
 };
-use tokio::{io::AsyncReadExt, time::Instant};
+use tokio::time::Instant;
 
 use super::{LiveThread, conversation::Purpose, link::Call, requests::Answer};
 use crate::{Result, client::Request};
@@ -25,7 +25,7 @@ impl LiveThread {
         }
         let Params { command, timeout_ms } = request.parse()?;
         self.prepare_turn(&request.client)?;
-        if self.agent()?.capabilities().native {
+        if matches!(self.agent()?.capabilities(), Capabilities { native: true, remote: false, .. }) {
             return Ok(self.forward(request, Call { prompt_bytes: Some(0), ..Call::default() }));
         }
         self.check_idle()?;
@@ -83,19 +83,15 @@ impl Run {
         Item::new(self.id.clone(), &body)
     }
 
-    async fn watch(self, mut child: Child, mut pipes: Pipes, mut port: Port, limit: Duration) -> Option<()> {
+    async fn watch(self, mut child: Child, pipes: Pipes, mut port: Port, limit: Duration) -> Option<()> {
         port.events
             .send(vec![Event::item_started(&self.turn, self.item(ItemStatus::InProgress, None, None))])
             .await
             .ok()?;
-        let (mut output, mut unread) = (String::new(), Vec::with_capacity(64 << 10));
+        let (mut output, mut printed) = (String::new(), TextReader::new(pipes.stdout));
         let stream = async {
-            while pipes.stdout.read_buf(&mut unread).await.is_ok_and(|count| count > 0) {
-                // The last bytes may be the start of a character.
-                let partial = unread.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-                let (text, mut events) =
-                    (String::from_utf8_lossy(&unread[..unread.len() - partial]).into_owned(), Vec::new());
-                unread.drain(..unread.len() - partial);
+            while let Some(text) = printed.next().await {
+                let mut events = Vec::new();
                 Event::push_delta(&mut events, &self.turn, &self.id, Stream::Output, &text);
                 port.events.send(events).await.ok()?;
                 output += &text;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::Deserialize;
 use serde_json::Value;
 use tieline_agents::{Command, Prompt, StartTurn, Task};
-use tieline_protocol::{Error, Fields, Item, ItemBody, ItemId, Json, Turn, TurnId, UserInput};
+use tieline_protocol::{Error, Fields, Item, ItemBody, ItemId, Json, Turn, TurnId, UserInput, methods::Ability};
 use tieline_transcripts::as_data;
 
 use super::{
@@ -103,8 +103,14 @@ impl LiveThread {
         let mut asked = Asked::parse(params.clone())?;
         self.check_steerable()?;
         let earlier = self.change_settings(&mut params)?;
-        let is_native = self.agent()?.capabilities().native;
+        let agent = self.agent()?;
+        let is_native = agent.capabilities().native;
+        if asked.prompt.input.iter().any(|part| matches!(part, UserInput::Image { .. } | UserInput::LocalImage { .. }))
+        {
+            self.require(Ability::Images)?;
+        }
         if self.conversation.active.is_none() {
+            agent.capabilities().check(agent.id(), self.conversation.settings())?;
             self.check_folder()?;
             self.allowed_agent(&self.conversation.settings().cwd)?;
             if !is_native && !self.conversation.record.state.context.is_empty() {
@@ -221,13 +227,22 @@ impl LiveThread {
         }
     }
 
+    fn require(&self, ability: Ability) -> Result<()> {
+        let agent = self.agent()?;
+        agent.capabilities().require(agent.id(), ability)
+    }
+
     fn check_steerable(&self) -> Result<()> {
-        if self.conversation.active.as_ref().is_none_or(|active| active.purpose == Purpose::Chat) {
-            return Ok(());
-        }
-        let message = "this turn cannot be steered; send the message once it has ended";
-        let data = serde_json::json!({"message": message, "codexErrorInfo": {"activeTurnNotSteerable": {"turnKind": "compact"}}});
-        Err(Error { data: Some(data), ..Error::invalid(message) })
+        let refusal = match &self.conversation.active {
+            None => return Ok(()),
+            Some(active) if active.purpose != Purpose::Chat => {
+                Error::invalid("this turn cannot be steered; send the message once it has ended")
+            }
+            Some(_) if let Err(refusal) = self.require(Ability::Steering) => refusal,
+            Some(_) => return Ok(()),
+        };
+        let data = serde_json::json!({"message": refusal.message, "codexErrorInfo": {"activeTurnNotSteerable": {"turnKind": "compact"}}});
+        Err(Error { data: Some(data), ..refusal })
     }
 
     /// Whether no turn is running or about to.
@@ -256,6 +271,7 @@ impl LiveThread {
         if self.agent()?.capabilities().native {
             return Ok(self.forward(request, Call { prompt_bytes: Some(0), ..Call::default() }));
         }
+        self.require(Ability::Compaction)?;
         self.check_idle()?;
         self.check_folder()?;
         self.asked = None;

@@ -40,6 +40,10 @@ pub async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Option<Json>> {
         }
         "tieline/file/open" => {
             let FileOpenParams { place, known_version } = request.parse()?;
+            // A file that was open and has gone is not on its way.
+            if known_version.is_none() {
+                hub.agents.codex.syncs.arrived(place.path.clone()).await?;
+            }
             at(client, place, move |place| tieline_workspace::open_file(place, known_version.as_deref())).await
         }
         "tieline/file/save" => {

@@ -14,6 +14,7 @@ mod tools;
 mod transfer;
 mod usage;
 mod workbench;
+mod workspace_sync;
 
 pub use aids::*;
 pub use history::*;
@@ -30,6 +31,7 @@ pub use tools::*;
 pub use transfer::*;
 pub use usage::*;
 pub use workbench::*;
+pub use workspace_sync::*;
 
 /// Ties a method's parameters to its name and its response.
 pub trait Method: Serialize + DeserializeOwned {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Empty, method};
-use crate::{AgentId, Model, Settings};
+use crate::{AgentId, Error, Model, Settings};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -33,6 +33,37 @@ pub struct AgentEntry {
     pub models: Vec<Model>,
     /// Why it cannot work, and what to do about it.
     pub problem: Option<String>,
+    /// Clients hide these, and the hub refuses them.
+    pub lacks: Vec<Ability>,
+    /// It works on a copy of the project, which `tieline/workspace/sync` reports on.
+    pub syncs: bool,
+}
+
+/// Something that most agents can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Ability {
+    /// Keeping to a sandbox, and so to plan mode.
+    Sandbox,
+    Approvals,
+    Steering,
+    Images,
+    Compaction,
+}
+
+impl Ability {
+    pub fn refusal(self, agent: &AgentId) -> Error {
+        let lack = match self {
+            Self::Sandbox => {
+                "keep to a sandbox or to plan mode; give it full access (--sandbox danger-full-access), or pick another model"
+            }
+            Self::Approvals => "ask for approval; set the approval policy to `never`, or pick another model",
+            Self::Steering => "be steered; send the message once the turn has ended",
+            Self::Images => "take an image; name the file in the text instead",
+            Self::Compaction => "compact a thread; `tieline threads compact --new tools` makes a shorter copy",
+        };
+        Error::invalid(format_args!("`{agent}` cannot {lack}"))
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

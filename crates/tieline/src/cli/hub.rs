@@ -32,6 +32,9 @@ enum Command {
     /// Be the hub. A front runs this, with the listener as stdin and the lock as stdout
     #[command(hide = true)]
     Serve,
+    /// Be the far end of `--host`, on stdin and stdout
+    #[command(hide = true)]
+    Attach,
 }
 
 #[derive(Default, Serialize)]
@@ -56,6 +59,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let (status, running, json) = match args.command {
         Command::Status { json } => (hub.status()?, true, json),
         Command::Stop { json } => (hub.stop()?, false, json),
+        Command::Attach => return Ok(tieline_client::attach(&environment)?),
         Command::Serve => return serve(hub.home().clone(), &environment),
     };
     Ok(match status {

@@ -2,6 +2,7 @@
 
 pub mod clean;
 pub mod duration;
+mod hosts;
 pub mod hub;
 pub mod jobs;
 mod log;
@@ -11,15 +12,11 @@ pub mod threads;
 pub mod trust;
 pub mod usage;
 
-use tieline_client::{Client, Error, Events, Hub};
+use tieline_client::{Client, Error, Hub};
 use tieline_config::Environment;
 use tieline_protocol::methods::Transport;
 
 /// A client for a command that only asks, and follows no thread.
 async fn connect(overrides: Vec<String>) -> Result<Client, Error> {
-    Ok(connect_with_events(overrides).await?.0)
-}
-
-async fn connect_with_events(overrides: Vec<String>) -> Result<(Client, Events), Error> {
-    Hub::new(&Environment::current(), overrides, Transport::Socket)?.connect("tieline").await
+    Ok(Hub::new(&Environment::current(), overrides, Transport::Socket)?.anywhere().connect("tieline").await?.0)
 }

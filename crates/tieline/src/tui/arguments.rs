@@ -1,6 +1,6 @@
 //! The few of Codex's arguments that tieline has to know about.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, ensure};
 
@@ -8,45 +8,64 @@ use crate::{overrides::feature, usage_error};
 
 pub struct CodexArguments {
     pub passed_on: Vec<String>,
-    /// Where a new thread works.
-    pub folder: PathBuf,
+    /// What `-C` names.
+    pub chosen_folder: PathBuf,
     /// A remote UI keeps most of its `-c` pairs to itself, so the hub is told too.
     pub overrides: Vec<String>,
 }
 
 impl CodexArguments {
-    pub fn read(mut arguments: Vec<String>) -> anyhow::Result<Self> {
+    pub fn read(arguments: Vec<String>) -> anyhow::Result<Self> {
         let values = |names: &'static [&str]| values_of(&arguments, names);
         if !values(&["--remote"]).is_empty() {
             return Err(usage_error("`tieline tui` sets --remote itself; run `codex` to use another server"));
         }
-        let chosen = values(&["-C", "--cd"]).pop().unwrap_or(".");
-        let unusable = |cause| anyhow!("cannot work in {chosen}: {cause}; give -C a folder that exists");
-        let folder = std::fs::canonicalize(chosen).map_err(unusable)?;
-        ensure!(folder.is_dir(), "{chosen} is not a folder; give -C a folder that exists");
-
+        let chosen_folder = values(&["-C", "--cd"]).pop().unwrap_or(".").into();
         let mut overrides = Vec::from_iter(values(&["-c", "--config"]).into_iter().map(str::to_owned));
         overrides.extend(values(&["--enable"]).iter().map(|name| feature(name, true)));
         overrides.extend(values(&["--disable"]).iter().map(|name| feature(name, false)));
-        // On a remote server the UI looks among one folder's threads only if it is told the folder.
-        let has = |word: &str| arguments.iter().any(|argument| argument == word);
-        let looks_for_thread =
-            (has("resume") || has("fork")) && (has("--last") || arguments.len() == 1) && !has("--all");
-        if looks_for_thread && values(&["-C", "--cd"]).is_empty() {
-            arguments.splice(..0, ["-C".to_owned(), folder.to_string_lossy().into_owned()]);
-        }
-        Ok(Self { passed_on: arguments, folder, overrides })
+        Ok(Self { passed_on: arguments, chosen_folder, overrides })
+    }
+
+    /// Where a new thread works, if that is on this machine.
+    pub fn local_folder(&self) -> anyhow::Result<PathBuf> {
+        let chosen = self.chosen_folder.display();
+        let unusable = |cause| anyhow!("cannot work in {chosen}: {cause}; give -C a folder that exists");
+        let folder = self.chosen_folder.canonicalize().map_err(unusable)?;
+        ensure!(folder.is_dir(), "{chosen} is not a folder; give -C a folder that exists");
+        Ok(folder)
+    }
+
+    /// The arguments for a UI that works in `folder`, which is the chosen one as its hub knows it.
+    pub fn for_folder(self, folder: &Path) -> Vec<String> {
+        let (mut arguments, folder) = (self.passed_on, folder.to_string_lossy());
+        let Some((index, chosen)) = places_of(&arguments, &["-C", "--cd"]).pop() else {
+            // On a remote server the UI looks among one folder's threads only if it is told the folder.
+            let has = |word: &str| arguments.iter().any(|argument| argument == word);
+            if (has("resume") || has("fork")) && (has("--last") || arguments.len() == 1) && !has("--all") {
+                arguments.splice(..0, ["-C".to_owned(), folder.into_owned()]);
+            }
+            return arguments;
+        };
+        let option = &arguments[index][..arguments[index].len() - chosen.len()];
+        arguments[index] = format!("{option}{folder}");
+        arguments
     }
 }
 
 /// The values of one option, written as `-c V`, `-cV`, `-c=V`, `--config V` or `--config=V`.
 fn values_of<'a>(arguments: &'a [String], names: &[&str]) -> Vec<&'a str> {
-    let mut options = arguments.iter().map(String::as_str).take_while(|argument| *argument != "--");
+    places_of(arguments, names).into_iter().map(|(_, value)| value).collect()
+}
+
+/// Each value with the index of the argument that it ends.
+fn places_of<'a>(arguments: &'a [String], names: &[&str]) -> Vec<(usize, &'a str)> {
+    let mut options = arguments.iter().map(String::as_str).take_while(|argument| *argument != "--").enumerate();
     let mut values = Vec::new();
-    while let Some(argument) = options.next() {
+    while let Some((index, argument)) = options.next() {
         values.extend(names.iter().find_map(|name| match argument.strip_prefix(name)? {
             "" => options.next(),
-            rest => rest.strip_prefix('=').or((!name.starts_with("--")).then_some(rest)),
+            rest => Some((index, rest.strip_prefix('=').or((!name.starts_with("--")).then_some(rest))?)),
         }));
     }
     values
@@ -55,6 +74,15 @@ fn values_of<'a>(arguments: &'a [String], names: &[&str]) -> Vec<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_chosen_folder_is_passed_on_as_the_hub_knows_it() {
+        let passed = |line: &str| {
+            let arguments = CodexArguments::read(line.split(' ').map(str::to_owned).collect());
+            arguments.unwrap().for_folder("/far".as_ref()).join(" ")
+        };
+        assert_eq!(["-C ~/a go", "--cd=a", "resume"].map(passed), ["-C /far go", "--cd=/far", "-C /far resume"]);
+    }
 
     #[test]
     fn an_option_is_found_in_each_spelling_and_not_in_a_prompt() {

@@ -47,17 +47,21 @@ pub fn run(args: Args, mut overrides: Vec<String>) -> anyhow::Result<ExitCode> {
         environment.program(Program::Codex).map_err(|cause| anyhow!("the terminal UI is Codex's, and {cause}"))?;
     let arguments = CodexArguments::read(args.arguments)?;
     overrides.extend(arguments.overrides.iter().cloned());
-    let hub = Hub::new(&environment, overrides, Transport::Socket)?;
+    let hub = Hub::new(&environment, overrides, Transport::Socket)?.there_in(&arguments.chosen_folder);
+    let here = hub.host().is_none().then(|| arguments.local_folder()).transpose()?;
     // Bad settings are reported before the UI takes the screen.
-    let _running = hub.link()?;
-    trust::offer(hub.home(), &environment, &arguments.folder)?;
+    let running = hub.link()?;
+    hub.home().create()?;
 
     let path = SocketPath::new(hub.home().path(), &format!("tui-{}.sock", std::process::id()))?;
     let mut command = Command::new(&codex);
-    if let Some(pair) = trust::override_for(hub.home(), &environment, &arguments.folder)? {
-        command.args(["-c", &pair]);
+    if let Some(folder) = &here {
+        trust::offer(hub.home(), &environment, folder)?;
+        command.args(trust::override_for(hub.home(), &environment, folder)?.iter().flat_map(|pair| ["-c", pair]));
     }
-    command.arg("--remote").arg(format!("unix://{}", path.as_ref().display())).args(arguments.passed_on);
+    let passed_on = arguments.for_folder(here.as_ref().unwrap_or(&running.folder));
+    let host = hub.host().map(|host| format!(" --host {host}:{}", running.folder.display())).unwrap_or_default();
+    command.arg("--remote").arg(format!("unix://{}", path.as_ref().display())).args(passed_on);
     let (shown, last_shown) = watch::channel(None);
     let observer = Arc::new(move |method: &str, params: &RawValue| {
         if let Some(thread) = thread_in_use(method, params) {
@@ -71,7 +75,7 @@ pub fn run(args: Args, mut overrides: Vec<String>) -> anyhow::Result<ExitCode> {
     })?;
     if let Some(thread) = &*last_shown.borrow() {
         // The UI's own line names the socket, which is gone now.
-        output::note(format_args!("To continue this thread, run: tieline tui resume {thread}"));
+        output::note(format_args!("To continue this thread, run: tieline{host} tui resume {thread}"));
     }
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))

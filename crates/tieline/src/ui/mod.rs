@@ -55,10 +55,21 @@ pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
         let workspace = crate::setup::or_latest_workspace(&environment, args.workspace);
         return window::reopen_in_login_shell(&environment, &workspace);
     }
-    let workspace = Workspace::open(&args.workspace, &environment.user_home())?;
-    let whole_path = args.workspace.canonicalize()?;
-    std::env::set_current_dir(workspace.first_root())?;
-    let hub = Hub::new(&environment, overrides, Transport::Socket)?;
+    let whole_path = args.workspace.canonicalize().ok().filter(|_| args.app && Hub::chosen_host().is_none());
+    let hub = || Hub::new(&environment, overrides, Transport::Socket);
+    let (workspace, hub) = match Hub::chosen_host() {
+        Some(host) => {
+            let hub = hub()?.there_in(&args.workspace);
+            // An upload waits there on its way.
+            hub.home().create()?;
+            (Workspace::on_host(host, hub.link()?.folder), hub)
+        }
+        None => {
+            let workspace = Workspace::open(&args.workspace, &environment.user_home())?;
+            std::env::set_current_dir(workspace.first_root())?;
+            (workspace, hub()?)
+        }
+    };
     let (listener, stopped) = (listen(args.port, &workspace).await?, stop_signal()?);
     // Bad settings are reported here rather than in the page.
     hub.connect("tieline").await?;
@@ -67,12 +78,12 @@ pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
     let window = args.app.then(|| window::command(&environment, &access.single_use_url()?)).transpose()?;
     output::line(access.url())?;
     output::note("Ctrl-C stops serving the page. Running turns, jobs and terminals go on.");
-    if args.app {
+    if let Some(whole_path) = whole_path {
         let remembered = crate::setup::remember_workspace(&environment, &whole_path);
         remembered.unwrap_or_else(|cause| {
             output::note(format_args!("warning: the recent workspaces stay as they were: {cause}"))
         });
-    } else if !args.no_open {
+    } else if !args.no_open && !args.app {
         open_browser(access.single_use_url()?);
     }
     let (pages, open_pages) = watch::channel(0);

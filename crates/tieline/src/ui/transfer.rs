@@ -29,8 +29,7 @@ async fn call<M: Method>(site: &Site, params: &M) -> Result<M::Response, Refusal
 
 pub async fn export(State(site): Shared, params: Bytes) -> Result<Body, Refusal> {
     let exported = call(&site, &serde_json::from_slice::<ExportParams>(&params).map_err(refusal)?).await?;
-    let file = fs::File::open(&exported.path).await.map_err(refusal)?;
-    fs::remove_file(&exported.path).await.map_err(refusal)?;
+    let file = fs::File::from_std(site.service.hub.take_file(exported.path).await.map_err(refusal)?);
     Ok(Body::from_stream(ReaderStream::new(file)))
 }
 
@@ -41,7 +40,8 @@ pub async fn import(State(site): Shared, upload: Body) -> Result<Json<ImportResp
         file.write_all(&piece.map_err(refusal)?).await.map_err(refusal)?;
     }
     file.flush().await.map_err(refusal)?;
-    let imported = call(&site, &ImportParams { path: path.to_path_buf(), ..ImportParams::default() }).await;
+    let lent = site.service.hub.lend_file(&path).await.map_err(refusal)?;
+    let imported = call(&site, &ImportParams { path: lent.path.clone(), ..ImportParams::default() }).await;
     // The user has never seen that path.
-    imported.map(Json).map_err(|(status, message)| (status, message.replace(&*path.to_string_lossy(), "the file")))
+    imported.map(Json).map_err(|(status, message)| (status, message.replace(&*lent.path.to_string_lossy(), "the file")))
 }

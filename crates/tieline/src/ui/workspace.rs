@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tieline_config::Host;
 
 use crate::output;
 
@@ -56,13 +57,17 @@ impl Workspace {
         Ok(Self { name: name_of(&path.with_extension("")), roots })
     }
 
+    pub fn on_host(host: &Host, path: PathBuf) -> Self {
+        Self { name: format!("{}@{host}", name_of(&path)), roots: vec![Root { name: name_of(&path), path }] }
+    }
+
     pub fn first_root(&self) -> &Path {
         &self.roots[0].path
     }
 
     /// A browser keeps drafts and the last thread by port, so a workspace gets the same one each time.
     pub fn usual_port(&self) -> u16 {
-        let mut digest = Sha256::new();
+        let mut digest = Sha256::new_with_prefix(&self.name);
         self.roots.iter().for_each(|root| digest.update(root.path.as_os_str().as_encoded_bytes()));
         let digest = digest.finalize();
         PORTS.start + u16::from_be_bytes([digest[0], digest[1]]) % (PORTS.end - PORTS.start)

@@ -36,6 +36,7 @@ mod mcp_client;
 mod mcp_delegation;
 mod mcp_front;
 mod relay;
+mod remote;
 mod review;
 mod rewind;
 mod sshd;

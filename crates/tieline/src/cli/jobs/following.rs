@@ -18,7 +18,7 @@ use tokio::{
     sync::mpsc,
 };
 
-use super::{NAME, ask, printing};
+use super::{NAME, ask, placed, printing};
 use crate::output;
 
 const ERASE_LINE: &str = "\r\x1b[K";
@@ -41,7 +41,7 @@ impl Foreground {
         let cancel = async {
             let cancels = params.jobs.iter().map(async |job| ask(hub, &JobCancelParams { job: job.clone() }).await);
             futures_util::future::try_join_all(cancels).await?;
-            ask(hub, &params).await
+            ask(hub, &params).await.map(|list| all_placed(hub, list))
         };
         tokio::select! {
             ended = cancel => Ok(ended?),
@@ -63,7 +63,7 @@ impl Foreground {
         let mut typed = BufReader::new(tokio::io::stdin()).lines();
         loop {
             tokio::select! {
-                ended = &mut ended => return Ok(Some(ended?)),
+                ended = &mut ended => return Ok(Some(all_placed(hub, ended?))),
                 _ = self.0.recv() => return Ok(None),
                 Some(progress) = progress.recv() => drop(screen.jobs.insert(progress.thread_id.clone(), progress)),
                 line = typed.next_line(), if screen.asked.is_some() => {
@@ -80,6 +80,10 @@ impl Foreground {
             screen.draw(params.asks);
         }
     }
+}
+
+pub fn all_placed(hub: &Hub, list: JobList) -> JobList {
+    JobList { jobs: list.jobs.into_iter().map(|job| placed(hub, job)).collect(), ..list }
 }
 
 struct Screen {

@@ -1,12 +1,16 @@
+use std::cmp::Reverse;
+
 use tieline_client::Hub;
 use tieline_protocol::{JobResult, methods::JobListParams, one_line};
 
-use super::{ask, printing};
-use crate::output;
+use super::printing;
+use crate::{cli::hosts, output};
 
 const TITLE_CHARS: usize = 50;
 
 /// List jobs, the newest first
+///
+/// Those on the `hosts` of config.toml are listed too, as ID@HOST.
 #[derive(clap::Args)]
 pub struct Args {
     /// List only those that have not ended
@@ -21,8 +25,12 @@ pub struct Args {
 }
 
 pub async fn run(Args { unfinished, limit, json }: Args, hub: &Hub) -> anyhow::Result<()> {
-    let mut jobs =
-        ask(hub, &JobListParams { unfinished, parent: None, limit: Some(limit + 1), follow: false }).await?.jobs;
+    let params = JobListParams { unfinished, parent: None, limit: Some(limit + 1), follow: false };
+    let mut jobs = Vec::new();
+    for (host, list) in hosts::survey(hub, &params).await? {
+        jobs.extend(list.jobs.into_iter().map(|job| JobResult { host: host.clone(), ..job }));
+    }
+    jobs.sort_by_key(|job| Reverse(job.created_at));
     let has_more = jobs.split_off(jobs.len().min(limit as usize)).pop().is_some();
     if json {
         output::json(&jobs)?;
@@ -39,7 +47,7 @@ pub async fn run(Args { unfinished, limit, json }: Args, hub: &Hub) -> anyhow::R
 
 fn cells(job: &JobResult) -> Vec<String> {
     vec![
-        job.thread_id.to_string(),
+        printing::id(job),
         output::local_time(job.created_at),
         printing::state(job),
         job.agent.to_string(),

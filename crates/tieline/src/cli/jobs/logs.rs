@@ -9,7 +9,7 @@ use crate::output;
 pub struct Args {
     /// The job's id, a unique start or end of the id, or its name
     #[arg(value_name = "ID")]
-    job: String,
+    pub(super) job: String,
     /// Go on until the job has ended
     #[arg(short, long)]
     follow: bool,

@@ -11,13 +11,17 @@ pub mod stdin;
 mod wait;
 mod worktree;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::bail;
 use tieline_client::Hub;
 use tieline_config::Environment;
-use tieline_protocol::methods::{JobCancelParams, JobReadParams, Method, Transport};
+use tieline_protocol::{
+    JobResult,
+    methods::{JobCancelParams, JobReadParams, Method, Transport},
+};
 
+use super::hosts;
 use crate::output;
 
 const NAME: &str = "tieline";
@@ -54,25 +58,39 @@ pub struct Named {
     json: bool,
 }
 
-pub async fn run(command: Command, overrides: Vec<String>) -> anyhow::Result<ExitCode> {
-    let hub = &Hub::new(&Environment::current(), overrides, Transport::Socket)?;
+pub async fn run(mut command: Command, overrides: Vec<String>) -> anyhow::Result<ExitCode> {
+    let hub = Hub::new(&Environment::current(), overrides, Transport::Socket)?;
+    let hub = &match &mut command {
+        Command::Status(Named { job, .. })
+        | Command::Result(Named { job, .. })
+        | Command::Cancel(Named { job, .. })
+        | Command::Apply(Named { job, .. })
+        | Command::Discard(Named { job, .. })
+        | Command::Logs(logs::Args { job, .. }) => hosts::locate(&hub, job)?,
+        Command::Reply(args) => hosts::locate(&hub, &mut args.job)?,
+        Command::Run(args) => enter(hub, &mut args.folder),
+        Command::Review(args) => enter(hub, &mut args.folder),
+        Command::Jobs(_) | Command::Wait(_) => hub,
+    };
     match command {
         Command::Run(args) => return run::run(*args, hub).await,
         Command::Reply(args) => return run::reply(*args, hub).await,
         Command::Review(args) => return review::run(*args, hub).await,
         Command::Wait(args) => return wait::run(args, hub).await,
         Command::Result(Named { job, json }) => {
-            let job = crate::worker::wait(hub, job, 0).await?;
+            let job = placed(hub, crate::worker::wait(hub, job, 0).await?);
             if !job.status.has_ended() && !job.needs_user_input {
-                bail!("the job is still {}; `tieline wait {}` waits for it", job.status, job.thread_id);
+                bail!("the job is still {}; `tieline wait {}` waits for it", job.status, printing::id(&job));
             }
             printing::result(&job, json)?;
             return Ok(printing::exit_code([&job]));
         }
-        Command::Status(Named { job, json }) => printing::status(&ask(hub, &JobReadParams { job }).await?, json)?,
-        Command::Cancel(Named { job, json }) => match ask(hub, &JobCancelParams { job }).await? {
+        Command::Status(Named { job, json }) => {
+            printing::status(&placed(hub, ask(hub, &JobReadParams { job }).await?), json)?
+        }
+        Command::Cancel(Named { job, json }) => match placed(hub, ask(hub, &JobCancelParams { job }).await?) {
             job if json => output::json(&job)?,
-            job => output::line(format_args!("Job {} has ended as {}.", job.thread_id, job.status))?,
+            job => output::line(format_args!("Job {} has ended as {}.", printing::id(&job), job.status))?,
         },
         Command::Jobs(args) => list::run(args, hub).await?,
         Command::Logs(args) => logs::run(args, hub).await?,
@@ -80,6 +98,15 @@ pub async fn run(command: Command, overrides: Vec<String>) -> anyhow::Result<Exi
         Command::Discard(named) => worktree::close(named, false, hub).await?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// On a host, `-C` is where the link itself works, so the counterpart of this folder need not exist.
+fn enter(hub: Hub, folder: &mut Option<PathBuf>) -> Hub {
+    folder.take_if(|_| hub.host().is_some()).map(|folder| hub.there_in(&folder)).unwrap_or(hub)
+}
+
+fn placed(hub: &Hub, job: JobResult) -> JobResult {
+    JobResult { host: hosts::name(hub), ..job }
 }
 
 async fn ask<M: Method>(hub: &Hub, params: &M) -> Result<M::Response, tieline_client::Error> {
@@ -91,6 +118,9 @@ async fn start<M: Method>(hub: &Hub, params: &M) -> anyhow::Result<M::Response> 
     match hub.connect(NAME).await?.0.call(params).await {
         Err(tieline_client::Error::Refused(error)) if error.code == tieline_protocol::Error::INVALID => {
             Err(crate::usage_error(error.message))
+        }
+        Err(tieline_client::Error::Lost) if let Some(host) = hub.host() => {
+            bail!("the link to {host} was cut before it answered; `tieline jobs --host {host}` shows if the job began")
         }
         answer => Ok(answer?),
     }

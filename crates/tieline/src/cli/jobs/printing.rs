@@ -8,7 +8,7 @@ use std::{
 use anyhow::anyhow;
 use tieline_protocol::{Fields, Finding, JobResult, JobStatus, Sandbox};
 
-use crate::output;
+use crate::{cli::hosts, output};
 
 pub const NEEDS_A_PERSON: u8 = 3;
 pub const HAS_FINDINGS: u8 = 4;
@@ -16,6 +16,11 @@ pub const TIMED_OUT: u8 = 124;
 pub const INTERRUPTED: u8 = 130;
 
 const MAX_LISTED_FILES: usize = 20;
+
+/// What other commands take for it, wherever it is.
+pub fn id(job: &JobResult) -> String {
+    hosts::address(&job.thread_id, job.host.as_deref())
+}
 
 /// That of the job which went worst.
 pub fn exit_code<'a>(jobs: impl IntoIterator<Item = &'a JobResult>) -> ExitCode {
@@ -43,14 +48,14 @@ pub fn result(job: &JobResult, json: bool) -> io::Result<()> {
     job.findings.iter().flatten().try_for_each(finding)?;
     remarks(job).into_iter().for_each(output::note);
     if io::stderr().is_terminal() && job.status == JobStatus::Completed {
-        output::note(format_args!("job {} ({}, {})", job.thread_id, job.agent, job.model));
+        output::note(format_args!("job {} ({}, {})", id(job), job.agent, job.model));
     }
     report_failure(job);
     Ok(())
 }
 
 pub fn report_failure(job: &JobResult) {
-    let (id, agent) = (&job.thread_id, &job.agent);
+    let (id, agent) = (id(job), &job.agent);
     match (&job.error, &job.question) {
         (Some(error), _) => output::report(&anyhow!("job {id} on {agent} has ended as {}: {error}", job.status)),
         (None, Some(question)) => {
@@ -60,7 +65,10 @@ pub fn report_failure(job: &JobResult) {
                 String::new()
             };
             output::note(format_args!("job {id} is waiting for a person.\n{}", question.text));
-            output::note(format_args!("hint: {here}open it in a client, as `tieline tui resume {id}` does"));
+            let host =
+                job.host.as_ref().map(|host| format!(" --host {host}:{}", job.cwd.display())).unwrap_or_default();
+            let resume = format!("tieline{host} tui resume {}", job.thread_id);
+            output::note(format_args!("hint: {here}open it in a client, as `{resume}` does"));
         }
         (None, None) if !job.status.has_ended() => output::note(format_args!("job {id} is still {}", job.status)),
         (None, None) => {}
@@ -92,7 +100,7 @@ pub fn remarks(job: &JobResult) -> Vec<String> {
             format!(
                 "diff: {}\nhint: `tieline apply {id}` brings the changes here, and `tieline discard {id}` drops them",
                 file.display(),
-                id = job.thread_id
+                id = id(job)
             )
         }));
     }
@@ -107,7 +115,7 @@ pub fn status(job: &JobResult, json: bool) -> io::Result<()> {
     let time = jiff::SignedDuration::from_secs((stats.duration_ms / 1000).cast_signed());
     let (items, commands, usage) = (stats.total_items, stats.commands, stats.usage);
     let facts = [
-        ("job", Some(job.thread_id.to_string())),
+        ("job", Some(id(job))),
         ("name", job.name.clone()),
         ("prompt", Some(job.preview.clone())),
         ("status", Some(state(job))),

@@ -36,7 +36,7 @@ pub struct Args {
     fail_on: Option<Severity>,
     /// A folder in the repository
     #[arg(short = 'C', long = "cd", value_name = "DIR")]
-    folder: Option<PathBuf>,
+    pub(super) folder: Option<PathBuf>,
     #[command(flatten)]
     model: options::Model,
     /// Print JSON: `{"jobs": […], "findings": […]}`

@@ -7,7 +7,7 @@ use tieline_protocol::{
     methods::{JobLimits, JobOptions, JobPrompt, JobReplyParams, JobStartParams},
 };
 
-use super::{following::Foreground, options, printing, start, stdin};
+use super::{following::Foreground, options, placed, printing, start, stdin};
 use crate::output;
 
 /// Give a task to Claude or Codex, and print its answer
@@ -20,7 +20,7 @@ use crate::output;
 pub struct RunArgs {
     /// The folder to work in
     #[arg(short = 'C', long = "cd", value_name = "DIR")]
-    folder: Option<PathBuf>,
+    pub(super) folder: Option<PathBuf>,
     /// A name that other commands take in place of the id
     #[arg(long)]
     name: Option<String>,
@@ -39,7 +39,7 @@ pub struct RunArgs {
 pub struct ReplyArgs {
     /// The job's id, a unique start or end of the id, or its name
     #[arg(value_name = "ID")]
-    job: String,
+    pub(super) job: String,
     #[command(flatten)]
     task: Task,
 }
@@ -103,8 +103,8 @@ async fn see_through(
     shown: Shown,
 ) -> anyhow::Result<ExitCode> {
     if shown.detach {
-        let job = started.await?;
-        if shown.json { output::json(&job) } else { output::line(&job.thread_id) }?;
+        let job = placed(hub, started.await?);
+        if shown.json { output::json(&job) } else { output::line(printing::id(&job)) }?;
         return Ok(ExitCode::SUCCESS);
     }
     let foreground = Foreground::new()?;

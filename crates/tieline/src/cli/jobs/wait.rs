@@ -1,10 +1,21 @@
 use std::{process::ExitCode, time::Duration};
 
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use tieline_client::Hub;
-use tieline_protocol::{JobResult, methods::JobWaitParams};
+use tieline_protocol::{
+    JobResult,
+    methods::{JobList, JobWaitParams},
+};
 
-use super::{following::Foreground, printing};
-use crate::{cli::duration, output};
+use super::{
+    NAME,
+    following::{Foreground, all_placed},
+    printing,
+};
+use crate::{
+    cli::{duration, hosts},
+    output,
+};
 
 /// Wait for jobs to end, and print their answers
 ///
@@ -29,9 +40,21 @@ pub struct Args {
 
 pub async fn run(Args { jobs, any, timeout, json }: Args, hub: &Hub) -> anyhow::Result<ExitCode> {
     let is_one = jobs.len() == 1;
-    let params = JobWaitParams { jobs, any, until_ms: timeout.map(duration::from_now), asks: false };
-    let Some(mut list) = Foreground::new()?.wait(hub, params).await? else { return Ok(printing::INTERRUPTED.into()) };
-    let is_settled = |job: &JobResult| job.status.has_ended() || job.needs_user_input;
+    let until_ms = timeout.map(duration::from_now);
+    let mut waits: Vec<(Hub, JobWaitParams)> = Vec::new();
+    for mut job in jobs {
+        let hub = hosts::locate(hub, &mut job)?;
+        match waits.iter_mut().find(|(other, _)| other.host() == hub.host()) {
+            Some((_, params)) => params.jobs.push(job),
+            None => waits.push((hub, JobWaitParams { jobs: vec![job], any, until_ms, asks: false })),
+        }
+    }
+    let mut is_whole = true;
+    let list = match &waits[..] {
+        [(hub, params)] => Foreground::new()?.wait(hub, params.clone()).await?,
+        _ => Some(across_hosts(&waits, any, &mut is_whole).await),
+    };
+    let Some(mut list) = list else { return Ok(printing::INTERRUPTED.into()) };
     if any && list.jobs.iter().any(is_settled) {
         list.jobs.retain(is_settled);
     }
@@ -40,9 +63,34 @@ pub async fn run(Args { jobs, any, timeout, json }: Args, hub: &Hub) -> anyhow::
         let findings = list.findings.iter().flatten().filter(|finding| finding.reviewers.contains(&job.agent));
         job.findings = list.findings.as_ref().map(|_| findings.cloned().collect());
         if !is_one && !json {
-            output::line(format_args!("--- {} {}", job.thread_id, printing::state(job)))?;
+            output::line(format_args!("--- {} {}", printing::id(job), printing::state(job)))?;
         }
         printing::result(job, json)?;
     }
-    Ok(printing::exit_code(&list.jobs))
+    Ok(if is_whole { printing::exit_code(&list.jobs) } else { ExitCode::FAILURE })
+}
+
+fn is_settled(job: &JobResult) -> bool {
+    job.status.has_ended() || job.needs_user_input
+}
+
+/// A hub that fails is reported, and costs none of the others' answers.
+async fn across_hosts(waits: &[(Hub, JobWaitParams)], any: bool, is_whole: &mut bool) -> JobList {
+    let wait = async |(hub, params): &(Hub, JobWaitParams)| {
+        hub.wait(NAME, params, drop).await.map(|list| all_placed(hub, list))
+    };
+    let (mut answers, mut all) = (FuturesUnordered::from_iter(waits.iter().map(wait)), JobList::default());
+    while !(any && all.jobs.iter().any(is_settled))
+        && let Some(answer) = answers.next().await
+    {
+        *is_whole &= answer.is_ok();
+        match answer {
+            Ok(list) => {
+                all.jobs.extend(list.jobs);
+                list.findings.into_iter().for_each(|findings| all.findings.get_or_insert_default().extend(findings));
+            }
+            Err(error) => output::report(&error.into()),
+        }
+    }
+    all
 }

@@ -10,6 +10,8 @@ use tieline_client::Hub;
 use tieline_config::Environment;
 use tieline_protocol::methods::Transport;
 
+use super::hosts;
+
 const NAME: &str = "tieline";
 
 #[derive(clap::Subcommand)]
@@ -23,7 +25,13 @@ pub async fn run(command: Command, overrides: Vec<String>) -> anyhow::Result<Exi
     let hub = &Hub::new(&Environment::current(), overrides, Transport::Socket)?;
     match command {
         Command::Peers(args) => peers::run(args, hub).await.map(|()| ExitCode::SUCCESS),
-        Command::Send(args) => send::run(args, hub).await,
-        Command::Receipt(args) => receipt::run(args, hub).await,
+        Command::Send(mut args) => {
+            let hub = hosts::locate(hub, &mut args.to)?;
+            send::run(args, &hub).await
+        }
+        Command::Receipt(mut args) => {
+            let hub = hosts::locate(hub, &mut args.id)?;
+            receipt::run(args, &hub).await
+        }
     }
 }

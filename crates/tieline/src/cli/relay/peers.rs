@@ -1,17 +1,19 @@
+use std::fmt::Display;
+
 use tieline_client::Hub;
 use tieline_protocol::{
-    methods::{Peer, PeerList, PeerListParams},
+    methods::{Peer, PeerListParams},
     one_line,
 };
 
-use super::NAME;
-use crate::output;
+use crate::{cli::hosts, output};
 
 const NAME_CHARS: usize = 40;
 
 /// List the live sessions that `send` can reach
 ///
-/// They are the hub's open threads, and the `claude` and `codex` sessions that run on their own.
+/// They are the hub's open threads, and the `claude` and `codex` sessions that run on their own. Those on the
+/// `hosts` of config.toml are listed too, as ADDRESS@HOST.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print JSON: an array of sessions
@@ -20,7 +22,12 @@ pub struct Args {
 }
 
 pub async fn run(Args { json }: Args, hub: &Hub) -> anyhow::Result<()> {
-    let PeerList { peers, held } = hub.connect(NAME).await?.0.call(&PeerListParams {}).await?;
+    let (mut peers, mut held) = (Vec::new(), Vec::new());
+    for (host, list) in hosts::survey(hub, &PeerListParams {}).await? {
+        let address = |id: &dyn Display| hosts::address(id, host.as_deref());
+        peers.extend(list.peers.into_iter().map(|peer| Peer { address: address(&peer.address), ..peer }));
+        held.extend(list.held.iter().map(|message| (address(&message.to), address(&message.id))));
+    }
     if json {
         output::json(&peers)?;
     } else if peers.is_empty() {
@@ -29,8 +36,8 @@ pub async fn run(Args { json }: Args, hub: &Hub) -> anyhow::Result<()> {
         let header = ["ADDRESS", "NAME", "AGENT", "STATE", "QUEUED", "TRANSPORT", "FOLDER"];
         output::table(&header, 0, peers.iter().map(cells))?;
     }
-    for message in held {
-        output::note(format_args!("A message to {} waits for you: `tieline receipt {}`", message.to, message.id));
+    for (to, id) in held {
+        output::note(format_args!("A message to {to} waits for you: `tieline receipt {id}`"));
     }
     Ok(())
 }

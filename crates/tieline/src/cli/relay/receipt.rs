@@ -5,7 +5,7 @@ use tieline_protocol::methods::{Delivery, MessageReadParams, MessageReleaseParam
 
 use super::NAME;
 use crate::{
-    cli::{duration, jobs::printing::TIMED_OUT},
+    cli::{duration, hosts, jobs::printing::TIMED_OUT},
     output,
 };
 
@@ -17,7 +17,7 @@ const UNKNOWN: u8 = 3;
 #[derive(clap::Args)]
 pub struct Args {
     /// The message's id
-    id: String,
+    pub(super) id: String,
     /// Let a held message go to its recipient. Read it first
     #[arg(long, conflicts_with = "decline")]
     allow: bool,
@@ -42,7 +42,8 @@ pub async fn run(Args { id, allow, decline, report }: Args, hub: &Hub) -> anyhow
     if allow || decline {
         hub.connect(NAME).await?.0.call(&MessageReleaseParams { id: id.clone(), allow }).await?;
     }
-    let status = report.print(&hub.wait(NAME, &MessageReadParams { id, until_ms: report.until_ms() }, drop).await?)?;
+    let status =
+        report.print(hub, &hub.wait(NAME, &MessageReadParams { id, until_ms: report.until_ms() }, drop).await?)?;
     Ok(if decline { ExitCode::SUCCESS } else { status })
 }
 
@@ -51,8 +52,9 @@ impl Report {
         self.wait.map(duration::from_now)
     }
 
-    pub fn print(&self, receipt: &Receipt) -> anyhow::Result<ExitCode> {
+    pub fn print(&self, hub: &Hub, receipt: &Receipt) -> anyhow::Result<ExitCode> {
         let Receipt { id, to, state, transport, .. } = receipt;
+        let id = hosts::address(id, hosts::name(hub).as_deref());
         let detail = receipt.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
         let summary = format!("{state} {id} (to {to} by {transport}){detail}");
         match (&receipt.answer, &receipt.held) {

@@ -20,7 +20,7 @@ use crate::{cli::jobs::stdin::decode, usage_error};
 #[derive(clap::Args)]
 pub struct Args {
     /// The session's address, a unique part of that, its name, or its agent if no other live session has that
-    to: String,
+    pub(super) to: String,
     /// The message [default: stdin]
     text: Option<String>,
     /// What to ask for in return
@@ -57,7 +57,7 @@ pub async fn run(args: Args, hub: &Hub) -> anyhow::Result<ExitCode> {
     let id = id.or_else(|| Some(ItemId::generate().to_string()));
     let params =
         MessageSendParams { to, text, want, steer, tmux: via.is_some(), reply_to, id, until_ms: report.until_ms() };
-    report.print(&hub.wait(NAME, &params, drop).await?)
+    report.print(hub, &hub.wait(NAME, &params, drop).await?)
 }
 
 async fn read_stdin(is_one_line: bool) -> anyhow::Result<String> {

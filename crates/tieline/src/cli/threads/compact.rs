@@ -7,7 +7,7 @@ use crate::output;
 #[derive(clap::Args)]
 pub struct Args {
     /// Its id, a unique start or end of the id, its name, or the id of a session behind it
-    thread: String,
+    pub(super) thread: String,
     /// Leave it as it is, and make a new thread in this style. No model is asked
     #[arg(long, value_name = "STYLE", ignore_case = true)]
     new: Option<Style>,

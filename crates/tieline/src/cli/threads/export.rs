@@ -1,13 +1,8 @@
-use std::{
-    fs::{self, File},
-    io,
-    os::unix::fs::OpenOptionsExt,
-    path::PathBuf,
-};
+use std::{fs::File, io, os::unix::fs::OpenOptionsExt, path::PathBuf};
 
 use anyhow::Context;
 use serde_json::json;
-use tieline_client::Client;
+use tieline_client::{Client, Hub};
 use tieline_protocol::methods::{ExportFormat, ExportParams};
 
 use crate::output;
@@ -17,7 +12,7 @@ use crate::output;
 pub struct Args {
     /// Its id, a unique start or end of the id, its name, or the id of a session behind it
     #[arg(required_unless_present = "all", conflicts_with_all = ["all", "folder"])]
-    thread: Option<String>,
+    pub(super) thread: Option<String>,
     /// Write every folder's threads as one JSONL bundle
     #[arg(long)]
     all: bool,
@@ -46,7 +41,7 @@ enum Format {
     Native,
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub async fn run(args: Args, hub: &Hub, client: &Client) -> anyhow::Result<()> {
     let names_markdown =
         args.output.as_ref().and_then(|path| path.extension()).is_some_and(|kind| kind.eq_ignore_ascii_case("md"));
     let format = match args.format {
@@ -58,8 +53,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let exported =
         client.call(&ExportParams { thread: args.thread, format, folder: args.folder.map(PathBuf::from) }).await?;
     exported.warning.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
-    let mut content = File::open(&exported.path)?;
-    fs::remove_file(&exported.path)?;
+    let mut content = hub.take_file(exported.path).await?;
 
     let Some(path) = args.output.filter(|path| path != "-") else {
         return Ok(io::copy(&mut content, &mut io::stdout().lock()).map(drop)?);

@@ -1,17 +1,17 @@
 use std::{os::unix::process::CommandExt, process::Command};
 
 use anyhow::anyhow;
-use tieline_client::Client;
+use tieline_client::{Client, Hub};
 use tieline_config::{Environment, Program};
 use tieline_protocol::methods::{HandoffParams, Vendor};
 
-use crate::output;
+use crate::{output, usage_error};
 
 /// Write a thread as a new Claude Code or Codex session, and print the command that resumes it
 #[derive(clap::Args)]
 pub struct Args {
     /// Its id, a unique start or end of the id, its name, or the id of a session behind it
-    thread: String,
+    pub(super) thread: String,
     /// The program to go on in
     #[arg(long, ignore_case = true)]
     to: Target,
@@ -29,7 +29,10 @@ enum Target {
     Codex,
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub async fn run(args: Args, hub: &Hub, client: &Client) -> anyhow::Result<()> {
+    if let Some(host) = hub.host().filter(|_| args.open) {
+        return Err(usage_error(format!("the session will be on {host}; leave --open out, and run its command there")));
+    }
     let (to, program) = match args.to {
         Target::Claude => (Vendor::Claude, Program::Claude),
         Target::Codex => (Vendor::Codex, Program::Codex),

@@ -1,6 +1,6 @@
-use std::{fmt::Display, path::PathBuf};
+use std::{fmt::Display, path::Path};
 
-use tieline_client::{Client, Error};
+use tieline_client::{Client, Error, Hub};
 use tieline_protocol::methods::{ImportParams, ImportStatus, Imported};
 
 use crate::output;
@@ -23,15 +23,21 @@ pub struct Args {
 }
 
 /// A file that is refused does not stop the others.
-pub async fn run(Args { files, replace, keep_folders, json }: Args, client: &Client) -> anyhow::Result<()> {
+pub async fn run(Args { files, replace, keep_folders, json }: Args, hub: &Hub, client: &Client) -> anyhow::Result<()> {
     let (mut threads, mut refusal) = (Vec::new(), None);
     for file in files {
-        match client.call(&ImportParams { path: PathBuf::from(&file), replace, keep_folders }).await {
+        let imported = async {
+            let lent = hub.lend_file(Path::new(&file)).await?;
+            client.call(&ImportParams { path: lent.path.clone(), replace, keep_folders }).await
+        };
+        match imported.await {
             Ok(response) => {
                 response.threads.iter().for_each(|thread| note_losses(&file, thread));
                 threads.extend(response.threads);
             }
-            Err(error @ Error::Refused(_)) => refusal.replace(error.into()).iter().for_each(output::report),
+            Err(error @ (Error::Refused(_) | Error::File { .. })) => {
+                refusal.replace(error.into()).iter().for_each(output::report)
+            }
             Err(error) => return Err(error.into()),
         }
     }

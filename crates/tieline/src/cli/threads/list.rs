@@ -14,7 +14,7 @@ const TITLE_CHARS: usize = 60;
 pub struct Args {
     /// List every folder's threads
     #[arg(long)]
-    all: bool,
+    pub(super) all: bool,
     /// List archived threads instead
     #[arg(long)]
     archived: bool,
@@ -30,7 +30,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut params = ThreadListParams {
         sort_key: Some(SortKey::UpdatedAt),
         archived: Some(args.archived),
-        cwd: if args.all { None } else { Some(Folders::One(std::env::current_dir()?)) },
+        cwd: if args.all { None } else { Some(Folders::One(".".into())) },
         // An empty list means every provider.
         model_providers: Some(Vec::new()),
         source_kinds: Some(["cli", "vscode", "exec", "appServer"].map(str::to_owned).into()),

@@ -11,7 +11,7 @@ use crate::output;
 #[derive(clap::Args)]
 pub struct Args {
     /// Its id, a unique start or end of the id, or its name
-    thread: String,
+    pub(super) thread: String,
     /// The first turn to remove: its id, or its number from 1
     #[arg(long, value_name = "TURN", required_unless_present = "undo")]
     to: Option<String>,

@@ -17,7 +17,7 @@ const DETAIL_BYTES: usize = 2000;
 #[derive(clap::Args)]
 pub struct Args {
     /// Its id, a unique start or end of the id, its name, or the id of a Claude Code or Codex session behind it
-    thread: String,
+    pub(super) thread: String,
     /// Print JSON: `{"thread": …, "turns": […]}`
     #[arg(long)]
     json: bool,

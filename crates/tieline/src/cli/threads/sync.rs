@@ -17,7 +17,7 @@ const BAR_CELLS: usize = 30;
 pub struct Args {
     /// Import every folder's sessions
     #[arg(long)]
-    all: bool,
+    pub(super) all: bool,
     /// Print JSON: `{"threads": […], "unchanged": N, "failures": […]}`
     #[arg(long)]
     json: bool,

@@ -1,0 +1,96 @@
+//! Codex on another machine, reached over WebSocket.
+//!
+//! The ordinary Codex session runs on a [`socket`], behind a [`border`]. A gateway is trusted with the conversation and
+//! with nothing else: the thread's id, folder and policy stay ours, and its [`local`] tools answer to that policy.
+
+mod border;
+mod local;
+mod session;
+mod socket;
+mod sync;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use futures_util::future::BoxFuture;
+pub use sync::Syncs;
+use tieline_config::{Config, Home};
+use tieline_protocol::{AgentId, Error, Model, Settings};
+
+use super::{Codex, list_models, pool::Pool, server::Server};
+use crate::{Agent, Capabilities, Context, Open, Session};
+
+/// The model menu waits for it.
+const LIST_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Gateway {
+    id: AgentId,
+    capabilities: Capabilities,
+    settings: tieline_config::Gateway,
+    home: Home,
+    pool: Arc<Pool>,
+    syncs: Arc<Syncs>,
+}
+
+impl Codex {
+    pub fn gateway(&self, home: &Home, name: &str, settings: tieline_config::Gateway) -> Gateway {
+        let capabilities =
+            Capabilities { native: true, remote: true, provider: name.to_owned(), ..Capabilities::default() };
+        let (home, pool, syncs) = (home.clone(), self.pool.clone(), self.syncs.clone());
+        Gateway { id: name.into(), capabilities, settings, home, pool, syncs }
+    }
+}
+
+impl Gateway {
+    /// Threads share a connection when all that it tells the gateway is the same.
+    async fn server(&self, context: &Arc<Context>, folder: &Path, workspace: Option<String>) -> Result<Server, Error> {
+        let (gateway, client, folder) = (self.clone(), context.clone(), folder.to_owned());
+        let address = tokio::task::spawn_blocking(move || socket::Address::of(&gateway, &client, &folder, workspace));
+        let address = address.await.map_err(Error::failed)??;
+        let key = address.key();
+        self.pool.shared(key.clone(), context, |broadcasts| {
+            Ok(Server::remote(key, broadcasts, |lines_out, lines_in| address.carry(lines_out, lines_in)))
+        })
+    }
+
+    async fn own_models(&self, context: &Arc<Context>) -> Result<Vec<Model>, Error> {
+        if let Some(ids) = &self.settings.models {
+            return Ok(ids.iter().map(|id| Model::new(id, id, &format!("Codex on {}", self.id), &[])).collect());
+        }
+        let listed = async { list_models(&self.server(context, &context.cwd, None).await?).await };
+        tokio::time::timeout(LIST_TIMEOUT, listed).await.map_err(|_| {
+            Error::failed(format_args!("the gateway `{}` does not answer; check its url in config.toml", self.id))
+        })?
+    }
+}
+
+impl Agent for Gateway {
+    fn id(&self) -> &AgentId {
+        &self.id
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn models<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Result<Vec<Model>, Error>> {
+        let named = |model: Model| {
+            let id = format!("{}/{}", self.id, model.model);
+            // The rest can name an upgrade, which would lead to a model of this machine's Codex.
+            Model { model: id.clone(), display_name: id.clone(), id, rest: Default::default(), ..model }
+        };
+        Box::pin(async move { Ok(self.own_models(context).await?.into_iter().map(named).collect()) })
+    }
+
+    fn open(&self, open: Open) -> Session {
+        let (session, port) = Session::pair();
+        tokio::spawn(session::run(self.clone(), open, port));
+        session
+    }
+
+    /// The folder decides the scope and the copy, and the settings decide the tools.
+    fn adapts(&self, from: &Settings, to: &Settings) -> bool {
+        let current = Config::load(&self.home).ok().and_then(|mut config| config.gateways.remove(self.id.as_str()));
+        from.cwd == to.cwd && current.as_ref() == Some(&self.settings)
+    }
+}

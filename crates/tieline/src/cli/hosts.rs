@@ -1,0 +1,71 @@
+//! The `hosts` of `config.toml`: asking all of them at once, and naming a thing on one as `ID@HOST`.
+
+use futures_util::future::join_all;
+use tieline_client::{Error, Hub};
+use tieline_config::{Config, Host};
+use tieline_protocol::methods::Method;
+
+use crate::{output, usage_error};
+
+/// Each hub's answer with its host. Without `--host`, they are this machine's and those of all the hosts.
+/// A host that cannot answer is named on stderr.
+pub async fn survey<M: Method>(hub: &Hub, params: &M) -> anyhow::Result<Vec<(Option<String>, M::Response)>> {
+    let ask =
+        async |hub: &Hub| -> Result<_, Error> { Ok((name(hub), hub.connect("tieline").await?.0.call(params).await?)) };
+    let hosts = if hub.host().is_some() { Vec::new() } else { Config::load(hub.home())?.hosts };
+    let others = join_all(hosts.iter().map(async |host| {
+        let left_out = |error: &Error| output::note(format_args!("warning: {host} is left out: {error}"));
+        ask(&hub.on(host).anywhere().surveyed()).await.inspect_err(left_out).ok()
+    }));
+    let own = hub.anywhere();
+    let (own, others) = tokio::join!(ask(&own), others);
+    Ok([own?].into_iter().chain(others.into_iter().flatten()).collect())
+}
+
+pub fn name(hub: &Hub) -> Option<String> {
+    hub.host().map(Host::to_string)
+}
+
+pub fn address(id: impl std::fmt::Display, host: Option<&str>) -> String {
+    host.map_or_else(|| id.to_string(), |host| format!("{id}@{host}"))
+}
+
+/// The hub that has what `reference` names. A closing `@HOST` is taken off it.
+pub fn locate(hub: &Hub, reference: &mut String) -> anyhow::Result<Hub> {
+    if !reference.contains('@') {
+        return Ok(hub.anywhere());
+    }
+    let known = Vec::from_iter(hub.host().cloned().into_iter().chain(Config::load(hub.home())?.hosts));
+    let Some((id, host)) = split(reference, &known) else { return Ok(hub.anywhere()) };
+    if let Some(chosen) = hub.host().filter(|chosen| chosen.name != host.name) {
+        return Err(usage_error(format!("{reference} is on {host}, and --host names {chosen}; leave --host out")));
+    }
+    *reference = id.to_owned();
+    Ok(hub.on(&host).anywhere())
+}
+
+/// A thread's name can hold an `@` too, so only a known host counts, unless it follows a whole id.
+fn split<'a>(reference: &'a str, known: &[Host]) -> Option<(&'a str, Host)> {
+    let mut cuts = reference.trim().match_indices('@').map(|(at, _)| reference.trim().split_at(at));
+    cuts.find_map(|(id, rest)| {
+        let listed = known.iter().find(|host| host.name == rest[1..]).cloned();
+        Some((id, listed.or_else(|| tieline_transcripts::session_id(id).and(rest[1..].parse().ok()))?))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_known_host_or_a_whole_id_makes_an_address() {
+        let known = ["big:src", "me@big"].map(|host| host.parse().unwrap());
+        let parts = |reference| split(reference, &known).map(|(id, host)| (id, host.name));
+        assert_eq!(parts("a3f9@big"), Some(("a3f9", "big".to_owned())));
+        assert_eq!(parts("mail@home@me@big"), Some(("mail@home", "me@big".to_owned())));
+        assert_eq!(parts("mail@home"), None);
+        let id = "01a2d56f-daa4-7451-a17b-321b57b09613";
+        assert_eq!(parts("01a2d56f-daa4-7451-a17b-321b57b09613@you@far"), Some((id, "you@far".to_owned())));
+        assert_eq!(parts("01a2d56f-daa4-7451-a17b-321b57b09613@-oProxyCommand=x"), None);
+    }
+}
