@@ -18,6 +18,16 @@ pub fn builder(environment: &Environment, url: &Url) -> Result<ClientBuilder, Er
     Ok(builder.proxy(proxy.no_proxy(variable("no_proxy").and_then(NoProxy::from_string))))
 }
 
+/// The same, but nothing that is meant for this machine leaves it through a proxy.
+pub fn direct_on_loopback(environment: &Environment, url: &Url) -> Result<ClientBuilder, Error> {
+    builder(environment, url).map(|builder| if is_loopback(url) { builder.no_proxy() } else { builder })
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+}
+
 pub async fn build(builder: ClientBuilder) -> Result<Client, Error> {
     // This reads the system's certificates.
     tokio::task::spawn_blocking(|| builder.build()).await.map_err(Error::failed)?.map_err(Error::failed)

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tieline_config::{Environment, Home};
 use tieline_protocol::{
     Error, VERSION, encode_response,
-    methods::{HubStatus, Transport},
+    methods::{Descent, HubStatus, Transport},
 };
 
 use crate::{Hub, Link};
@@ -24,7 +24,7 @@ pub(crate) const ANNOUNCEMENT: &str = "tieline-attach ";
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Errand {
     /// Join the hub, in the first of these folders that exists. Answered with [`Joined`].
-    Join { folders: Vec<PathBuf>, overrides: Vec<String> },
+    Join { folders: Vec<PathBuf>, overrides: Vec<String>, descent: Descent },
     /// Send a file that the hub has made for its caller, and remove it. Answered with its size.
     Take(PathBuf),
     /// Keep this many bytes in a private file for as long as the link lasts. Answered with its path.
@@ -45,8 +45,8 @@ pub fn attach(environment: &Environment) -> io::Result<()> {
     let mut line = String::new();
     input.read_line(&mut line)?;
     let served = serde_json::from_str(&line).map_err(io::Error::from).and_then(|errand| match errand {
-        Errand::Join { folders, overrides } => {
-            let link = join(environment, &folders, overrides)?;
+        Errand::Join { folders, overrides, descent } => {
+            let link = join(environment, &folders, overrides, descent)?;
             answer(&output, Joined { status: link.status, folder: link.folder })?;
             let to_hub = link.stream.try_clone()?;
             std::thread::spawn(move || {
@@ -81,7 +81,7 @@ pub(crate) fn take(path: &Path) -> io::Result<File> {
     fs::remove_file(path).map(|()| file)
 }
 
-fn join(environment: &Environment, folders: &[PathBuf], overrides: Vec<String>) -> io::Result<Link> {
+fn join(environment: &Environment, folders: &[PathBuf], overrides: Vec<String>, descent: Descent) -> io::Result<Link> {
     let mut places = folders.iter().map(|folder| environment.user_home().join(folder));
     let Some(folder) = places.clone().find_map(|place| place.canonicalize().ok().filter(|place| place.is_dir())) else {
         let missing = places.next().unwrap_or_default();
@@ -89,7 +89,10 @@ fn join(environment: &Environment, folders: &[PathBuf], overrides: Vec<String>) 
         return Err(io::Error::other(format!("there is no folder {}; {remedy}", missing.display())));
     };
     // As for any socket client, its turns go on when the link is lost.
-    Hub::in_folder(environment, folder, overrides, Transport::Socket).link().map_err(io::Error::other)
+    Hub::in_folder(environment, folder, overrides, Transport::Socket)
+        .with_descent(descent)
+        .link()
+        .map_err(io::Error::other)
 }
 
 fn answer(mut output: &File, answer: impl Serialize) -> io::Result<()> {

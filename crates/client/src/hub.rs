@@ -10,7 +10,7 @@ use semver::Version;
 use tieline_config::{Environment, Home, Host};
 use tieline_protocol::{
     VERSION,
-    methods::{HelloParams, HubStatus, HubStopParams, Transport},
+    methods::{Descent, HelloParams, HubStatus, HubStopParams, Transport},
 };
 
 use crate::{
@@ -61,6 +61,17 @@ impl Hub {
         Self { remote: Some(remote), ..self.clone() }
     }
 
+    /// The hub of this machine.
+    #[must_use]
+    pub fn here(&self) -> Self {
+        Self { remote: None, ..self.clone() }
+    }
+
+    pub(crate) fn with_descent(mut self, descent: Descent) -> Self {
+        Arc::make_mut(&mut self.hello).descent = descent;
+        self
+    }
+
     pub fn host(&self) -> Option<&Host> {
         self.remote.as_ref().map(|remote| &remote.host)
     }
@@ -86,10 +97,10 @@ impl Hub {
         self.with_remote(|remote| remote.folders.push(PathBuf::new()))
     }
 
-    /// For one of many hosts that are asked at once: `ssh` may not prompt, and has a few seconds.
+    /// For one of many hosts that are asked at once: `ssh` may not prompt, and has only this long to log in.
     #[must_use]
-    pub fn surveyed(&self) -> Self {
-        self.with_remote(|remote| remote.is_surveyed = true)
+    pub fn surveyed(&self, patience: Duration) -> Self {
+        self.with_remote(|remote| remote.patience = Some(patience))
     }
 
     fn with_remote(&self, change: impl FnOnce(&mut Remote)) -> Self {
@@ -119,6 +130,7 @@ impl Hub {
                 overrides,
                 transport,
                 peer: None,
+                descent: Descent::User,
             }),
             remote: None,
         }
@@ -156,7 +168,10 @@ impl Hub {
     /// Connects to the hub, after starting one if there is none, or replacing one that is older and idle.
     pub fn link(&self) -> Result<Link, Error> {
         if let Some(remote) = &self.remote {
-            let errand = Errand::Join { folders: remote.folders.clone(), overrides: self.hello.overrides.clone() };
+            // Only this machine's hub can tell whether one of its agents is asking.
+            let descent = self.status()?.map(|status| status.descent).unwrap_or_default();
+            let errand =
+                Errand::Join { folders: remote.folders.clone(), overrides: self.hello.overrides.clone(), descent };
             let (Joined { status, folder }, stream) = remote.open(&errand, io::empty())?;
             return Ok(Link { stream, status, folder });
         }

@@ -34,7 +34,6 @@ const OPTIONS: [&str; 4] =
 
 /// Long enough to type a password.
 const PATIENCE: Duration = Duration::from_mins(2);
-const SURVEY_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_LINE_BYTES: u64 = 64 << 10;
 
 #[derive(Clone)]
@@ -43,8 +42,8 @@ pub(crate) struct Remote {
     environment: Environment,
     /// Where to work there, the best place first. A relative one is in the home.
     pub folders: Vec<PathBuf>,
-    /// It is one of many that are asked at once, so it gets no prompt and little time.
-    pub is_surveyed: bool,
+    /// It is one of many that are asked at once, so it gets no prompt, and only this long.
+    pub patience: Option<Duration>,
     was_reached: Arc<AtomicBool>,
 }
 
@@ -54,7 +53,7 @@ impl Remote {
             Some(folder) => vec![folder.strip_prefix("~").unwrap_or(folder).to_owned()],
             None => counterparts(environment, cwd),
         };
-        Self { host, environment: environment.clone(), folders, is_surveyed: false, was_reached: Arc::default() }
+        Self { host, environment: environment.clone(), folders, patience: None, was_reached: Arc::default() }
     }
 
     pub fn change_folder(&mut self, folder: &Path) {
@@ -74,7 +73,7 @@ impl Remote {
         let host = || self.host.to_string();
         let (stream, mut ssh) = self.spawn().map_err(|cause| Error::NoSsh(host(), cause))?;
         let complaints = complaints(&mut ssh);
-        let patience = if self.is_surveyed { SURVEY_PATIENCE } else { PATIENCE };
+        let patience = self.patience.unwrap_or(PATIENCE).max(Duration::from_millis(1));
         let cause = match self.converse(&stream, errand, upload, patience) {
             Ok(answer) => {
                 std::thread::spawn(move || ssh.wait());
@@ -101,7 +100,7 @@ impl Remote {
     fn spawn(&self) -> io::Result<(UnixStream, Child)> {
         let program = self.environment.executables("ssh").next().ok_or(ErrorKind::NotFound)?;
         let (ours, theirs) = UnixStream::pair()?;
-        let options = OPTIONS.into_iter().chain(self.is_surveyed.then_some("BatchMode=yes"));
+        let options = OPTIONS.into_iter().chain(self.patience.map(|_| "BatchMode=yes"));
         let mut ssh = Command::new(program);
         ssh.arg("-T").args(options.flat_map(|option| ["-o", option])).args(["--", &self.host.name, FAR_END]);
         ssh.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).stderr(Stdio::piped());

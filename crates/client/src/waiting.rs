@@ -19,6 +19,8 @@ const QUICK: Duration = Duration::from_secs(10);
 /// How long a host that was reached is waited for, and the longest pause between two tries.
 const OUTAGE: Duration = Duration::from_hours(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// What a login gets even when the caller's time is nearly up.
+const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Hub {
     /// Makes a call that is safe to repeat, and makes it again of the next hub whenever one is lost.
@@ -60,7 +62,15 @@ impl Hub {
             let may_wait = self.remote.as_ref().is_some_and(|remote| remote.was_reached())
                 && began.elapsed() < OUTAGE
                 && until_ms.is_none_or(|until_ms| now_ms() < until_ms);
-            match self.connect(name).await {
+            let connected = match self.host().zip(until_ms) {
+                Some((host, until_ms)) => {
+                    let left = Duration::from_millis(until_ms.saturating_sub(now_ms()).try_into().unwrap_or(0));
+                    let connected = tokio::time::timeout(left.max(LEAST_PATIENCE), self.connect(name)).await;
+                    connected.map_err(|_| Error::Unreachable(host.to_string(), "no answer in time".to_owned()))?
+                }
+                None => self.connect(name).await,
+            };
+            match connected {
                 Err(Error::Unreachable(host, cause)) if may_wait => {
                     if !std::mem::replace(&mut is_announced, true) {
                         writeln!(io::stderr(), "The link to {host} is down ({cause}). Its work goes on. Reconnecting…")

@@ -57,6 +57,9 @@ pub struct Gateway {
     pub models: Option<Vec<String>>,
     #[serde(default = "yes")]
     pub local_workspace: bool,
+    /// Whether it gets the tools that a client offers, which answer to no policy.
+    #[serde(default)]
+    pub client_tools: bool,
     pub sync: Option<WorkspaceSync>,
 }
 

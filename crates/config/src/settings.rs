@@ -39,6 +39,8 @@ pub struct Config {
     pub gateways: BTreeMap<String, Gateway>,
     pub bridges: BTreeMap<String, Bridge>,
     pub hosts: Vec<Host>,
+    #[serde(deserialize_with = "duration")]
+    pub host_timeout: Duration,
 }
 
 impl Default for Config {
@@ -64,6 +66,7 @@ impl Default for Config {
             gateways: BTreeMap::new(),
             bridges: BTreeMap::new(),
             hosts: Vec::new(),
+            host_timeout: Duration::from_secs(5),
         }
     }
 }

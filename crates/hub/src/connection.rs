@@ -8,7 +8,7 @@ use tieline_agents::Context;
 use tieline_config::{ClientSettings, Config, Environment};
 use tieline_protocol::{
     CODEX_VERSION, Error, Json, Line, LineCodec, Message, RequestId, VERSION, encode_response,
-    methods::{HelloParams, HubStopParams, InitializeParams, InitializeResponse, Method},
+    methods::{HelloParams, HubStatus, HubStopParams, InitializeParams, InitializeResponse, Method},
     parse_params, to_json,
 };
 use tokio::{
@@ -151,9 +151,9 @@ impl Connection {
         let hello: HelloParams = parse_params(params)?;
         let processes = [self.peer, hello.peer];
         let authorities = move || processes.into_iter().flatten().map(Authority::of_process).max();
-        self.authority = blocking(authorities).await?.unwrap_or_default();
+        self.authority = blocking(authorities).await?.unwrap_or_default().max(hello.descent.into());
         self.hello = Some(hello);
-        Ok(to_json(&self.hub.status()))
+        Ok(to_json(&HubStatus { descent: self.authority.descent(), ..self.hub.status() }))
     }
 
     fn initialize(&mut self, mut introduction: InitializeParams) -> Result<Json> {

@@ -64,6 +64,7 @@ impl Hub {
             clients: self.clients.all().len(),
             threads,
             turns,
+            descent: Default::default(),
         }
     }
 }

@@ -26,6 +26,7 @@ mod terminals;
 mod thread;
 mod workbench;
 
+pub use authority::SESSION_VARIABLES;
 pub use serve::serve;
 
 type Result<T> = std::result::Result<T, tieline_protocol::Error>;

@@ -62,6 +62,16 @@ impl Item {
         self.edited(|fields| fields.set("tieline", Fields::default().with("summary", summary)))
     }
 
+    /// Marks a command or an edit as one that touched only another machine's files.
+    #[must_use]
+    pub fn done_elsewhere(&self) -> Self {
+        self.edited(|fields| fields.set("tieline", Fields::default().with("remote", true)))
+    }
+
+    pub fn is_done_elsewhere(&self) -> bool {
+        self.json().contains(r#""tieline":{"remote":true}"#)
+    }
+
     /// The start of a user's message, by which a thread is listed.
     pub fn preview(&self) -> Option<String> {
         const BYTES: usize = 1000;

@@ -10,6 +10,8 @@ use crate::{Error, Result};
 const ISOLATION: &str = "--die-with-parent --unshare-user --unshare-pid --unshare-ipc --cap-drop ALL --seccomp 8 \
     --ro-bind / / --dev /dev --proc /proc";
 
+const HIDE: &str = "--tmpfs";
+
 /// Bubblewrap reads its filter from a descriptor, and the command still needs its own input.
 const FEED_FILTER: &str = r#"trap : INT; exec 9<&0; printf "$0" | "$@" 8<&0 <&9 9<&-"#;
 
@@ -17,6 +19,17 @@ const FEED_FILTER: &str = r#"trap : INT; exec 9<&0; printf "$0" | "$@" 8<&0 <&9 
 ///
 /// It reaches no Unix socket, since a server behind one would act for it outside the sandbox.
 pub fn confined(sandbox: &Sandbox, environment: &Environment, cwd: &Path, command: &[String]) -> Result<Vec<String>> {
+    confined_without(&[], sandbox, environment, cwd, command)
+}
+
+/// Like [`confined`], but the command cannot read the `hidden` files and folders either, apart from `cwd`.
+pub fn confined_without(
+    hidden: &[PathBuf],
+    sandbox: &Sandbox,
+    environment: &Environment,
+    cwd: &Path,
+    command: &[String],
+) -> Result<Vec<String>> {
     let roots = match sandbox {
         Sandbox::DangerFullAccess | Sandbox::ExternalSandbox { .. } => return Ok(command.to_vec()),
         Sandbox::ReadOnly { .. } => Vec::new(),
@@ -30,7 +43,7 @@ pub fn confined(sandbox: &Sandbox, environment: &Environment, cwd: &Path, comman
             named.chain([cwd]).filter_map(|root| cwd.join(root).canonicalize().ok()).collect()
         }
     };
-    let (Some(bubblewrap), Some(filter)) = (environment.executables("bwrap").next(), socket_filter()) else {
+    let (Some(bubblewrap), Some(filter)) = (bubblewrap(environment, cwd, &roots), socket_filter()) else {
         return Err(Error::Refused(
             "a sandboxed command needs bubblewrap, on Linux; install it, or give the command full access".to_owned(),
         ));
@@ -41,6 +54,10 @@ pub fn confined(sandbox: &Sandbox, environment: &Environment, cwd: &Path, comman
     let closed = closed.filter(|path| roots.iter().any(|root| path.starts_with(root) && path != root));
     let mut mounts = Vec::from_iter(closed.map(|path| (path, "--ro-bind")));
     mounts.extend(roots.iter().map(|root| (root.clone(), "--bind")));
+    let hidden = Vec::from_iter(hidden.iter().filter_map(|path| path.canonicalize().ok()));
+    let real_cwd = cwd.canonicalize().ok().filter(|cwd| !roots.contains(cwd));
+    mounts.extend(real_cwd.filter(|cwd| hidden.iter().any(|path| cwd.starts_with(path))).map(|cwd| (cwd, "--ro-bind")));
+    mounts.extend(hidden.into_iter().map(|path| (path, HIDE)));
     // A later mount covers an earlier one, so the nearest rule must come last.
     mounts.sort();
 
@@ -48,9 +65,24 @@ pub fn confined(sandbox: &Sandbox, environment: &Environment, cwd: &Path, comman
     let mut args = vec!["/bin/sh".to_owned(), "-c".to_owned(), FEED_FILTER.to_owned(), filter, text(&bubblewrap)];
     args.extend(ISOLATION.split_whitespace().map(str::to_owned));
     args.extend((!sandbox.has_network()).then(|| "--unshare-net".to_owned()));
-    args.extend(mounts.iter().flat_map(|(path, how)| [(*how).to_owned(), text(path), text(path)]));
+    args.extend(mounts.iter().flat_map(|(path, how)| match *how {
+        HIDE if path.is_dir() => vec![HIDE.to_owned(), text(path)],
+        HIDE => vec!["--ro-bind".to_owned(), "/dev/null".to_owned(), text(path)],
+        how => vec![how.to_owned(), text(path), text(path)],
+    }));
     args.extend(["--chdir".to_owned(), text(cwd), "--".to_owned()]);
     Ok([args, command.to_vec()].concat())
+}
+
+/// The first on `PATH` that no sandboxed command can have put there, as one could in a project's virtualenv.
+fn bubblewrap(environment: &Environment, cwd: &Path, roots: &[PathBuf]) -> Option<PathBuf> {
+    let usual = environment.get("TMPDIR").into_iter().chain(["/tmp"]).map(Path::new).chain([cwd]);
+    let writable = Vec::from_iter(usual.filter_map(|folder| folder.canonicalize().ok()).chain(roots.iter().cloned()));
+    let is_exposed = |path: &Path| writable.iter().any(|root| root.parent().is_some() && path.starts_with(root));
+    environment.executables("bwrap").find_map(|found| {
+        let mut above = found.ancestors().flat_map(Path::canonicalize);
+        found.canonicalize().ok().filter(|_| !above.any(|path| is_exposed(&path)))
+    })
 }
 
 /// A seccomp program that denies Unix sockets, as octal escapes for `printf`.

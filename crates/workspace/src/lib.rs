@@ -32,7 +32,7 @@ mod worktree;
 
 pub use checkpoint::{Activity, Checkpoint, Recorder, Rewind, Tool};
 pub use commit::{UsersGit, git_status, recent_subjects};
-pub use confine::confined;
+pub use confine::{confined, confined_without};
 pub use diff::{Change, ChangedFile, Diff};
 pub use editing::{file_content, image_type, list_folder, open_file, read_bounded, save_file};
 pub use error::{Error, Result};

@@ -65,6 +65,8 @@ impl Conversation {
             return Err("is asking whether to trust its folder; answer that with `agentapi attach`".to_owned());
         }
         let text = message.text(self.left_at.take().is_none_or(|left_at| left_at != before));
+        // It types the text into a terminal, where a control character is a key.
+        let text = if is_screen { screen::plain(&text).into_owned() } else { text };
         self.floor = Some((api.clone(), floor));
         api.post(&text, "user").await.inspect_err(|_| self.floor = None)?;
         loop {
@@ -103,7 +105,8 @@ impl Api {
         if tokio::fs::canonicalize(&folder).await.ok() != tokio::fs::canonicalize(&open.settings.cwd).await.ok() {
             return Err(format!("works only in {}; start the thread there", folder.display()));
         }
-        let builder = http::builder(environment, &url).map_err(|error| error.message)?.timeout(REQUEST_TIMEOUT);
+        let builder =
+            http::direct_on_loopback(environment, &url).map_err(|error| error.message)?.timeout(REQUEST_TIMEOUT);
         Ok(Self { client: http::build(builder).await.map_err(|error| error.message)?, url })
     }
 

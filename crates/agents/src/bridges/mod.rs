@@ -26,7 +26,14 @@ impl Bridge {
         let capabilities = Capabilities {
             stateless: true,
             provider: name.to_owned(),
-            lacks: &[Ability::Sandbox, Ability::Approvals, Ability::Steering, Ability::Images, Ability::Compaction],
+            lacks: &[
+                Ability::Sandbox,
+                Ability::Approvals,
+                Ability::Steering,
+                Ability::Images,
+                Ability::Compaction,
+                Ability::Progress,
+            ],
             ..Capabilities::default()
         };
         Self { id: name.into(), capabilities, settings }

@@ -1,25 +1,30 @@
 //! The answer in what `agentapi` reads off Claude Code's screen.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
 /// Escape sequences, and any other control character but a line break or a tab.
 static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(\x07|\x1b\\)|[\x00-\x08\x0b-\x1f]").expect("it is valid")
+    Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+        .expect("it is valid")
 });
 
 const SPINNER: [char; 5] = ['✻', '✽', '✶', '✳', '✢'];
 const BULLETS: [&str; 2] = ["● ", "⏺ "];
 
+pub fn plain(text: &str) -> Cow<'_, str> {
+    ESCAPES.replace_all(text, "")
+}
+
 pub fn asks_for_trust(screen: &str) -> bool {
-    let plain = ESCAPES.replace_all(screen, "");
+    let plain = plain(screen);
     plain.contains("Yes, I trust this folder") && !BULLETS.iter().any(|bullet| plain.contains(bullet))
 }
 
 /// Without the welcome box, the spinner, and the margin that the bullets stand in.
 pub fn text(screen: &str) -> String {
-    let (plain, mut kept, mut has_begun) = (ESCAPES.replace_all(screen, ""), Vec::new(), false);
+    let (plain, mut kept, mut has_begun) = (plain(screen), Vec::new(), false);
     for line in plain.lines().map(str::trim_end) {
         let first = BULLETS.iter().find_map(|bullet| line.strip_prefix(bullet));
         has_begun |= first.is_some();

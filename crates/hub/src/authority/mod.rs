@@ -7,7 +7,7 @@ pub mod os;
 
 use std::{collections::BTreeSet, sync::Mutex};
 
-use tieline_protocol::{Error, SessionId};
+use tieline_protocol::{Error, SessionId, methods::Descent};
 
 use crate::{Result, registry::lock};
 
@@ -59,7 +59,26 @@ pub enum Authority {
     Confined,
 }
 
+impl From<Descent> for Authority {
+    fn from(descent: Descent) -> Self {
+        match descent {
+            Descent::User => Self::User,
+            Descent::Agent => Self::Unconfined(None),
+            Descent::SandboxedAgent => Self::Confined,
+        }
+    }
+}
+
 impl Authority {
+    /// What another machine's hub is told.
+    pub fn descent(&self) -> Descent {
+        match self {
+            Self::User => Descent::User,
+            Self::Unconfined(_) => Descent::Agent,
+            Self::Confined => Descent::SandboxedAgent,
+        }
+    }
+
     /// Reads the system's process table, so call it off the runtime.
     pub fn of_process(process: u32) -> Self {
         let Some(line) = line_of_descent(process) else { return Self::Confined };

@@ -52,7 +52,7 @@ pub struct Pen {
 
 /// What kind of writing an item stands for, if any.
 fn tool_of(item: &Item) -> Option<Tool> {
-    if !matches!(item.kind, ItemKind::CommandExecution | ItemKind::Other) {
+    if !matches!(item.kind, ItemKind::CommandExecution | ItemKind::Other) || item.is_done_elsewhere() {
         return None;
     }
     let may_write = |action: &CommandAction| matches!(action, CommandAction::Unknown { .. });

@@ -1,7 +1,12 @@
 //! Following a job's thread, its clocks and its orders, until something needs deciding.
 
 use futures_util::{FutureExt, future::BoxFuture};
-use tieline_protocol::{Approval, Error, Fields, Item, Json, ThreadId, Turn, TurnStatus, methods::JobLimits, now_ms};
+use tieline_agents::Capabilities;
+use tieline_protocol::{
+    Approval, Error, Fields, Item, Json, ThreadId, Turn, TurnStatus,
+    methods::{Ability, JobLimits},
+    now_ms,
+};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use super::{
@@ -12,7 +17,7 @@ use super::{
     registry::Order,
     run::{Run, SAVE_EVERY, TICK},
 };
-use crate::{Result, local::Heard};
+use crate::{Result, catalog::Catalog, local::Heard};
 
 impl Run {
     pub async fn follow(&mut self) -> Stop {
@@ -55,6 +60,12 @@ impl Run {
         None
     }
 
+    pub fn capabilities(&self) -> Capabilities {
+        let client = self.client.identity();
+        let agent = Catalog::load(&self.hub, &client.context).and_then(|catalog| catalog.agent(&self.job.result.agent));
+        agent.map(|agent| agent.capabilities().clone()).unwrap_or_default()
+    }
+
     async fn check_clocks(&mut self) -> Option<Stop> {
         let waits_for_child = self.tally.running.is_none() && self.hub.jobs.will_report_to(self.job.id());
         self.watch.tick(now_ms(), self.tally.is_busy() || !self.asks.is_empty() || waits_for_child);
@@ -63,7 +74,10 @@ impl Run {
         }
         match self.check_done().await {
             None if self.watch.elapsed_ms >= self.job.plan.limits.timeout_ms => Some(Stop::TimedOut),
-            None if self.watch.quiet_ms >= self.job.plan.limits.stall_timeout_ms => Some(Stop::Stalled),
+            None if self.watch.quiet_ms >= self.job.plan.limits.stall_timeout_ms => {
+                self.watch.quiet_ms = 0;
+                (!self.capabilities().lacks.contains(&Ability::Progress)).then_some(Stop::Stalled)
+            }
             stop => stop,
         }
     }

@@ -114,6 +114,14 @@ impl Run {
         self.log(&format!("{activity}: {cause}"));
         self.job.result.activity = Some(activity);
         self.show().await;
+        // A process can be started again at once, but a network takes a moment to come back.
+        if self.capabilities().remote
+            && let Ok(stop) =
+                tokio::time::timeout(std::time::Duration::from_secs(attempt.min(6).pow(2).into()), self.called_off())
+                    .await
+        {
+            return Err(stop);
+        }
         Ok(CARRY_ON.to_owned())
     }
 

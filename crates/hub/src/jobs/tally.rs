@@ -99,7 +99,8 @@ impl Tally {
             }
             ItemBody::FileChange { changes, status } => {
                 self.has_failed_step |= status != ItemStatus::Completed;
-                changes.into_iter().filter(|_| status == ItemStatus::Completed).for_each(|change| self.edit(change));
+                let is_made_here = status == ItemStatus::Completed && !item.is_done_elsewhere();
+                changes.into_iter().filter(|_| is_made_here).for_each(|change| self.edit(change));
                 (Some(&mut self.stats.file_changes), status, None)
             }
             ItemBody::McpToolCall { status, .. } => (Some(&mut self.stats.mcp_calls), status, None),

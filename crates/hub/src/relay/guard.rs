@@ -62,6 +62,19 @@ impl Sender {
         Ok(Self { caller, party, session, live, left: connection.left.clone(), is_sandboxed })
     }
 
+    /// As an agent on another machine, which has no session here.
+    pub fn afar(mut self) -> Self {
+        self.party = Party::outside("remote", "agent");
+        self
+    }
+
+    pub async fn next_hop(&self, hub: &Hub) -> Result<u32> {
+        match &self.session {
+            Some(session) => session.next_hop(hub).await,
+            None => Ok(0),
+        }
+    }
+
     pub fn context(&self) -> &Arc<Context> {
         &self.caller.client.context
     }

@@ -24,7 +24,7 @@ use letter::{Letter, Stage};
 pub use results::{plain_caller, send_result, withdraw_result};
 use tieline_protocol::{
     Error, Json,
-    methods::{MessageExpectParams, MessageReadParams, PeerList},
+    methods::{MessageExpectParams, MessageReadParams, MessageSendParams, PeerList},
 };
 
 use crate::{Result, client::Request, hub::Hub, jobs::Caller, methods::json};
@@ -45,7 +45,11 @@ pub async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
     let sender = Sender::find(hub, Caller::of_client(hub, &request.client).await?, &request.client).await?;
     match &*request.method {
         "tieline/peer/list" => json(list(hub, &sender).await),
-        "tieline/message/send" => json(send::send(hub, &sender, request.parse()?).await),
+        "tieline/message/send" => {
+            let params: MessageSendParams = request.parse()?;
+            let sender = if params.agents_hop.is_some() { sender.afar() } else { sender };
+            json(send::send(hub, &sender, params).await)
+        }
         "tieline/message/read" => {
             let MessageReadParams { id, until_ms } = request.parse()?;
             json(receipt::wait(hub, &sender, &id, until_ms).await)
@@ -67,5 +71,5 @@ async fn list(hub: &Arc<Hub>, sender: &Sender) -> Result<PeerList> {
         peers.push(session.clone().described().await?.into_peer(queued, &sender.party));
     }
     let held = unsent.iter().filter(|letter| letter.stage == Stage::Held && !sender.is_confined());
-    Ok(PeerList { peers, held: held.map(receipt::of_held).collect() })
+    Ok(PeerList { peers, held: held.map(receipt::of_held).collect(), hop: sender.next_hop(hub).await? })
 }

@@ -69,10 +69,7 @@ async fn take_in(hub: &Arc<Hub>, sender: &Sender, id: String, params: &MessageSe
         let remedy = envelope::how_to_follow_up(&recipient.party);
         return Err(Error::invalid(format_args!("that is a job that has ended, so nothing was sent; {remedy}")));
     }
-    let own_hop = match &sender.session {
-        Some(session) => session.next_hop(hub).await?,
-        None => 0,
-    };
+    let own_hop = sender.next_hop(hub).await?.max(params.agents_hop.unwrap_or(0));
     let hop = own_hop.max(original.as_ref().map_or(0, |original| original.hop + 1));
     if hop >= config.relay.max_hops {
         return Err(Error::invalid(format_args!(

@@ -95,8 +95,12 @@ pub async fn call(
         "send" => {
             let Send { to, text, want, reply_to, steer, id, wait_seconds } = arguments.parse()?;
             let (steer, until_ms) = (steer == Some(true), until(wait_seconds));
-            send::send(hub, &sender, MessageSendParams { to, text, want, steer, tmux: false, reply_to, id, until_ms })
-                .await?
+            send::send(
+                hub,
+                &sender,
+                MessageSendParams { to, text, want, steer, tmux: false, agents_hop: None, reply_to, id, until_ms },
+            )
+            .await?
         }
         "receipt" => {
             let Read { id, wait_seconds } = arguments.parse()?;

@@ -18,8 +18,21 @@ pub struct HelloParams {
     pub transport: Transport,
     /// The process that the front only carries messages for. It can lower the connection's authority, never raise it.
     pub peer: Option<u32>,
+    /// What the hub on the client's own machine says of it, where that is another. This too can only lower it.
+    #[serde(default)]
+    pub descent: Descent,
 }
 method!("tieline/hello": HelloParams => HubStatus);
+
+/// Whether one of a hub's agents started a process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Descent {
+    #[default]
+    User,
+    Agent,
+    SandboxedAgent,
+}
 
 /// How the client reaches its front, which decides what its leaving means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +55,9 @@ pub struct HubStatus {
     pub threads: usize,
     /// Threads with a turn or background work running.
     pub turns: usize,
+    /// That of the client which has greeted it.
+    #[serde(default)]
+    pub descent: Descent,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -18,6 +18,9 @@ pub struct PeerList {
     pub peers: Vec<Peer>,
     /// The messages that wait for a person's consent.
     pub held: Vec<Receipt>,
+    /// The hop of a message that the caller sends now.
+    #[serde(default)]
+    pub hop: u32,
 }
 
 /// A live session.
@@ -71,6 +74,8 @@ pub struct MessageSendParams {
     /// It is typed into the session's tmux pane.
     #[serde(default)]
     pub tmux: bool,
+    /// It comes from an agent on another machine, as this hop of a chain.
+    pub agents_hop: Option<u32>,
     pub reply_to: Option<String>,
     /// A repeat with the same id sends nothing.
     pub id: Option<String>,

@@ -49,6 +49,8 @@ pub enum Ability {
     Steering,
     Images,
     Compaction,
+    /// Showing anything of a turn before its end.
+    Progress,
 }
 
 impl Ability {
@@ -59,6 +61,7 @@ impl Ability {
             }
             Self::Approvals => "ask for approval; set the approval policy to `never`, or pick another model",
             Self::Steering => "be steered; send the message once the turn has ended",
+            Self::Progress => "show its progress; wait for the turn to end",
             Self::Images => "take an image; name the file in the text instead",
             Self::Compaction => "compact a thread; `tieline threads compact --new tools` makes a shorter copy",
         };

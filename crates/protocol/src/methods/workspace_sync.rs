@@ -38,7 +38,7 @@ pub enum WorkspaceSyncState {
     Synced,
     /// The last cycle left some files as they were.
     Conflicts,
-    /// The process has ended, and is about to be started again.
+    /// Some files could not be copied, or the process has ended and is about to be started again.
     Failed,
     Stopped,
 }

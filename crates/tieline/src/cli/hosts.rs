@@ -1,21 +1,30 @@
 //! The `hosts` of `config.toml`: asking all of them at once, and naming a thing on one as `ID@HOST`.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use tieline_client::{Error, Hub};
 use tieline_config::{Config, Host};
 use tieline_protocol::methods::Method;
+use tokio::time::timeout;
 
 use crate::{output, usage_error};
+
+const GRACE: Duration = Duration::from_secs(1);
 
 /// Each hub's answer with its host. Without `--host`, they are this machine's and those of all the hosts.
 /// A host that cannot answer is named on stderr.
 pub async fn survey<M: Method>(hub: &Hub, params: &M) -> anyhow::Result<Vec<(Option<String>, M::Response)>> {
     let ask =
         async |hub: &Hub| -> Result<_, Error> { Ok((name(hub), hub.connect("tieline").await?.0.call(params).await?)) };
-    let hosts = if hub.host().is_some() { Vec::new() } else { Config::load(hub.home())?.hosts };
+    let Config { hosts, host_timeout, .. } =
+        if hub.host().is_some() { Config::default() } else { Config::load(hub.home())? };
     let others = join_all(hosts.iter().map(async |host| {
-        let left_out = |error: &Error| output::note(format_args!("warning: {host} is left out: {error}"));
-        ask(&hub.on(host).anywhere().surveyed()).await.inspect_err(left_out).ok()
+        // The link's own limit comes first, and ends its `ssh`. This one is for a hub that is stuck.
+        let answer =
+            timeout(host_timeout.saturating_add(GRACE), ask(&hub.on(host).anywhere().surveyed(host_timeout))).await;
+        let answer = answer.unwrap_or_else(|_| Err(Error::Unreachable(host.to_string(), "no answer".to_owned())));
+        answer.inspect_err(|error| output::note(format_args!("warning: {host} is left out: {error}"))).ok()
     }));
     let own = hub.anywhere();
     let (own, others) = tokio::join!(ask(&own), others);

@@ -48,7 +48,7 @@ struct Report {
 }
 
 impl From<HubStatus> for Report {
-    fn from(HubStatus { version, pid, clients, threads, turns }: HubStatus) -> Self {
+    fn from(HubStatus { version, pid, clients, threads, turns, .. }: HubStatus) -> Self {
         Self { running: true, pid: Some(pid), version: Some(version), clients, threads, turns }
     }
 }
@@ -66,7 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         None if json => output::json(&Report::default()),
         Some(status) if json => output::json(&Report { running, ..status.into() }),
         None => output::line("No hub is running."),
-        Some(HubStatus { version, pid, clients, threads, turns }) => output::line(format_args!(
+        Some(HubStatus { version, pid, clients, threads, turns, .. }) => output::line(format_args!(
             "The hub {} (tieline {version}, process {pid}).\nClients: {clients}\nLoaded threads: {threads}\n{}: {turns}",
             if running { "is running" } else { "has stopped" },
             if running { "Running turns" } else { "Interrupted turns" },

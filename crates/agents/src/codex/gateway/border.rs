@@ -1,55 +1,73 @@
 //! What crosses to and from a gateway. This machine's paths and secrets do not go out, and no authority comes in.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+};
 
 use serde_json::{Value, json};
 use tieline_protocol::{
-    AccountKind, AgentId, Error, Fields, Sandbox, Settings, SettingsChange, ThreadId, TurnError, TurnId,
+    AccountKind, AgentId, Error, Fields, Item, ItemBody, Sandbox, Settings, SettingsChange, ThreadId, Turn, TurnError,
+    TurnId,
 };
 
-use super::local;
+use super::{Gateway, local};
 use crate::{CallId, Description, Event, Mark, Open, Ready, codex::names::Names};
 
 /// A client's `config` can hold secrets and commands of this machine, so it is not among them.
 const OPENING_PARAMS: [&str; 6] =
     ["baseInstructions", "developerInstructions", "dynamicTools", "personality", "serviceTier", "threadSource"];
-const SETTING_METHODS: [&str; 3] = ["turn/start", "thread/settings/update", "turn/settings/update"];
 
 /// Starts each anchor of a session that has the local tools. Codex takes tools only when a session starts, so one that
 /// differs in this is not resumed, and its successor gets the thread as a handoff.
 const WITH_TOOLS: &str = "local:";
 
+#[derive(Default)]
 pub struct Border {
     gateway: AgentId,
     names: Names,
     thread: ThreadId,
     /// The thread's, as the hub has set them. Nothing that the gateway says changes the folder or the policy.
     pub settings: Settings,
-    /// For each change that the gateway has yet to answer, what the hub goes back to on a refusal.
-    earlier: HashMap<CallId, Settings>,
+    /// The settings before and after each change that the gateway has yet to answer.
+    changes: HashMap<CallId, (Settings, Settings)>,
     pub has_tools: bool,
+    has_client_tools: bool,
+    /// What it does on its own machine then reaches this one.
+    is_synced: bool,
     pub is_ready: bool,
+    /// The turn in which the local tools work. It is one that was asked for, by a prompt or a goal, and not stopped.
     pub running: Option<TurnId>,
+    prompts: HashSet<CallId>,
+    has_goal: bool,
 }
 
 impl Border {
-    pub fn new(gateway: &AgentId, open: &Open, has_tools: bool) -> Self {
+    pub fn new(Gateway { id, settings, .. }: &Gateway, open: &Open) -> Self {
         Self {
-            gateway: gateway.clone(),
-            names: Names::new(Some(gateway.to_string())),
+            gateway: id.clone(),
+            names: Names::new(Some(id.to_string())),
             thread: open.thread.clone().unwrap_or_else(ThreadId::generate),
             settings: open.settings.clone(),
-            earlier: HashMap::new(),
-            has_tools,
-            is_ready: false,
-            running: None,
+            has_tools: settings.local_workspace && !open.bare,
+            has_client_tools: settings.client_tools,
+            is_synced: settings.sync.is_some(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether the gateway may put such a request to the thread's clients.
+    pub fn may_ask(&self, method: &str) -> bool {
+        match method {
+            "item/tool/call" => self.has_client_tools,
+            method => method.starts_with("item/") || method == "mcpServer/elicitation/request",
         }
     }
 
     /// `copy` is the project's place on the gateway. With none, the gateway chooses a folder.
     pub fn opening(&self, open: Open, copy: Option<PathBuf>) -> Open {
         let mut params = open.params.clone();
-        params.retain(|name, _| OPENING_PARAMS.contains(&name));
+        params.retain(|name, _| OPENING_PARAMS.contains(&name) && (name != "dynamicTools" || self.has_client_tools));
         // A subagent would be a thread of ours that the gateway names.
         params.set("config", json!({ "features.multi_agent": false, "agents.enabled": false }));
         if self.has_tools {
@@ -88,14 +106,20 @@ impl Border {
     }
 
     pub fn outgoing(&mut self, call: CallId, method: &str, mut params: Fields) -> Result<Fields, Error> {
-        if SETTING_METHODS.contains(&method) {
+        match method {
+            "turn/start" => self.prompts.extend([call]),
+            "turn/interrupt" => (self.running, self.prompts, self.has_goal) = Default::default(),
+            "thread/goal/set" | "thread/goal/clear" => self.has_goal = method == "thread/goal/set",
+            _ => {}
+        }
+        if ["turn/start", "thread/settings/update"].contains(&method) {
             let (change, earlier) = (params.parse::<SettingsChange>()?, self.settings.clone());
             self.settings.apply(&change, &earlier.cwd);
-            self.earlier.insert(call, earlier);
-            params.retain(|name, _| !["permissions", "sandbox", "sandboxPolicy"].contains(&name));
-        }
-        // A thread that the gateway still had loaded has kept the settings of its last connection.
-        if SETTING_METHODS[..2].contains(&method) {
+            if self.settings != earlier {
+                self.changes.insert(call, (earlier, self.settings.clone()));
+            }
+            params.retain(|name, _| !["permissions", "sandbox"].contains(&name));
+            // A thread that the gateway still had loaded has kept the settings of its last connection.
             params = params.merged(Fields::of(&self.settings.policy)).with("sandboxPolicy", self.sandbox());
             params.set("model", &self.settings.model);
         }
@@ -109,7 +133,9 @@ impl Border {
             Event::Ready(ready) => self.ready(*ready),
             Event::Settings(settings) => Event::Settings(Box::new(self.ours(*settings))),
             Event::Mark(anchor) => Event::Mark(self.anchor(anchor)),
-            Event::TurnStarted(turn) => {
+            Event::ItemStarted { turn, item, rest } => Event::ItemStarted { turn, item: self.placed(item), rest },
+            Event::ItemCompleted { turn, item, rest } => Event::ItemCompleted { turn, item: self.placed(item), rest },
+            Event::TurnStarted(turn) if self.has_goal => {
                 self.running = Some(turn.id.clone());
                 Event::TurnStarted(turn)
             }
@@ -118,8 +144,17 @@ impl Border {
                 Event::TurnEnded { turn, anchor: anchor.map(|anchor| self.anchor(anchor)) }
             }
             Event::Reply { call, result } => {
-                if let Some(earlier) = self.earlier.remove(&call).filter(|_| result.is_err()) {
+                // A late refusal must not bring back a policy that a later change has replaced.
+                if let Some((earlier, later)) = self.changes.remove(&call)
+                    && result.is_err()
+                    && later == self.settings
+                {
                     self.settings = earlier;
+                }
+                if self.prompts.remove(&call)
+                    && let Ok(answer) = &result
+                {
+                    self.running = Fields::split(answer).get::<Turn>("turn").map(|turn| turn.id);
                 }
                 Event::Reply { call, result }
             }
@@ -133,6 +168,11 @@ impl Border {
             Event::Child { .. } => return None,
             event => event,
         })
+    }
+
+    fn placed(&self, item: Item) -> Item {
+        let may_write = || matches!(item.body(), ItemBody::CommandExecution { .. } | ItemBody::FileChange { .. });
+        if !self.is_synced && may_write() { item.done_elsewhere() } else { item }
     }
 
     fn anchor(&self, anchor: String) -> String {
@@ -174,16 +214,7 @@ mod tests {
     fn border() -> Border {
         let mut settings = Settings { cwd: "/home/me/app".into(), model: "team/m".into(), ..Settings::default() };
         settings.policy.sandbox = SandboxMode::ReadOnly.into();
-        Border {
-            gateway: "team".into(),
-            names: Names::new(Some("team".into())),
-            thread: "ours".into(),
-            settings,
-            earlier: HashMap::new(),
-            has_tools: true,
-            is_ready: false,
-            running: None,
-        }
+        Border { settings, has_tools: true, ..Border::default() }
     }
 
     #[test]
@@ -205,5 +236,31 @@ mod tests {
         assert_eq!(border.settings.policy.sandbox.mode(), SandboxMode::WorkspaceWrite);
         border.incoming(Event::Reply { call: CallId(1), result: Err(Error::invalid("no")) });
         assert_eq!(border.settings.policy.sandbox.mode(), SandboxMode::ReadOnly);
+    }
+
+    #[test]
+    fn a_late_refusal_brings_no_earlier_policy_back() {
+        let mut border = border();
+        for (call, profile) in [":workspace", ":danger-full-access", ":read-only"].into_iter().enumerate() {
+            border.outgoing(CallId(call as u64), "turn/start", Fields::default().with("permissions", profile)).unwrap();
+        }
+        border.incoming(Event::Reply { call: CallId(1), result: Err(Error::invalid("no")) });
+        assert_eq!(border.settings.policy.sandbox.mode(), SandboxMode::ReadOnly);
+    }
+
+    #[test]
+    fn the_tools_work_only_in_a_turn_that_was_asked_for_and_not_stopped() {
+        let mut border = border();
+        let started =
+            |call| Event::Reply { call, result: Ok(tieline_protocol::to_json(&json!({ "turn": { "id": "a" } }))) };
+        border.incoming(Event::TurnStarted(Turn::new("unasked".into())));
+        assert_eq!(border.running, None);
+        [1, 2].into_iter().for_each(|call| drop(border.outgoing(CallId(call), "turn/start", Fields::default())));
+        border.incoming(started(CallId(1)));
+        assert_eq!(border.running, Some("a".into()));
+        border.outgoing(CallId(3), "turn/interrupt", Fields::default()).unwrap();
+        border.incoming(started(CallId(2)));
+        assert_eq!(border.running, None);
+        assert!(!border.may_ask("item/tool/call") && border.may_ask("item/fileChange/requestApproval"));
     }
 }

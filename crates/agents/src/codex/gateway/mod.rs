@@ -5,6 +5,7 @@
 
 mod border;
 mod local;
+mod secrets;
 mod session;
 mod socket;
 mod sync;

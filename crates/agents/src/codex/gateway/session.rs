@@ -25,11 +25,11 @@ pub async fn run(gateway: Gateway, open: Open, mut port: Port) {
         Ok(connected) => connected,
         Err(error) => return drop(port.events.send(vec![Event::Failed(TurnError::other(error))]).await),
     };
-    let mut border = Border::new(&gateway.id, &open, gateway.settings.local_workspace && !open.bare);
+    let mut border = Border::new(&gateway, &open);
     let (Session { commands, mut events }, far_port) = Session::pair();
     let opening = border.opening(open, copy.as_ref().map(|copy| copy.remote_path.clone().into()));
     tokio::spawn(serve(Ok(server), None, opening, far_port));
-    let mut calls = Calls::new(context, gateway.settings.token_env, port.events.clone(), commands.clone());
+    let mut calls = Calls::new(context, port.events.clone(), commands.clone());
 
     let mut patience = std::pin::pin!(tokio::time::sleep(OPENING_LIMIT));
     loop {
@@ -37,6 +37,9 @@ pub async fn run(gateway: Gateway, open: Open, mut port: Port) {
             command = port.commands.recv() => match command {
                 Some(Command::Call { call, method, params }) => {
                     let params = with_images_inside(params, &cwd).await;
+                    if method == "turn/interrupt" {
+                        calls.halt();
+                    }
                     match params.and_then(|params| border.outgoing(call, &method, params)) {
                         Ok(params) => drop(commands.send(Command::Call { call, method, params })),
                         Err(error) => drop(port.events.send(vec![Event::Reply { call, result: Err(error) }]).await),

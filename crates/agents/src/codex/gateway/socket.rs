@@ -68,7 +68,7 @@ impl Address {
             (None, None) => None,
         };
         let is_encrypted = url.scheme() == "wss";
-        if !is_encrypted && !is_loopback(&url) && (token.is_some() || settings.local_workspace) {
+        if !is_encrypted && !http::is_loopback(&url) && (token.is_some() || settings.local_workspace) {
             let exposed = if token.is_some() { "the token" } else { "the local_workspace tools" };
             return Err(wrong(&format_args!(
                 "ws:// would carry {exposed} in clear text; use wss://, or an SSH tunnel"
@@ -113,9 +113,7 @@ impl Address {
         let unusable = |error: Error| format!("cannot be reached: {error}");
         let unreachable = |error| format!("cannot be reached: {}; check its url and its ca_file", http::cause(&error));
         let authorities = Certificate::from_pem_bundle(&self.authorities).map_err(unreachable)?;
-        let builder = http::builder(&self.environment, &self.url).map_err(unusable)?;
-        // A proxy would take the clear text off this machine.
-        let builder = if is_loopback(&self.url) { builder.no_proxy() } else { builder };
+        let builder = http::direct_on_loopback(&self.environment, &self.url).map_err(unusable)?;
         let builder = builder.http1_only().redirect(redirect::Policy::none()).tls_certs_merge(authorities);
         let request = http::build(builder).await.map_err(unusable)?.get(self.url.clone()).headers(self.headers.clone());
         let request = request.header(header::CONNECTION, "Upgrade").header(header::UPGRADE, "websocket");
@@ -133,11 +131,6 @@ impl Address {
         let stream = response.upgrade().await.map_err(unreachable)?;
         Ok(WebSocketStream::from_raw_socket(stream, Role::Client, Some(limits)).await)
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
 
 async fn exchange(socket: WebSocketStream<Upgraded>, lines_out: DuplexStream, mut lines_in: DuplexStream) -> String {

@@ -2,9 +2,10 @@ use std::{io::IsTerminal, process::ExitCode};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tieline_client::Hub;
+use tieline_config::Environment;
 use tieline_protocol::{
     ItemId,
-    methods::{MAX_BODY_BYTES, MessageSendParams, Want},
+    methods::{MAX_BODY_BYTES, MessageSendParams, PeerListParams, Want},
 };
 use tokio::io::AsyncReadExt;
 
@@ -55,8 +56,24 @@ pub async fn run(args: Args, hub: &Hub) -> anyhow::Result<ExitCode> {
     };
     // With an id, the call can be made again of the next hub.
     let id = id.or_else(|| Some(ItemId::generate().to_string()));
-    let params =
-        MessageSendParams { to, text, want, steer, tmux: via.is_some(), reply_to, id, until_ms: report.until_ms() };
+    let environment = Environment::current();
+    let is_agents = tieline_hub::SESSION_VARIABLES.iter().any(|name| environment.get(name).is_some());
+    // Only this machine's hub knows which chain that agent is in.
+    let agents_hop = match is_agents && hub.host().is_some() {
+        true => Some(hub.here().connect(NAME).await?.0.call(&PeerListParams {}).await?.hop),
+        false => None,
+    };
+    let params = MessageSendParams {
+        to,
+        text,
+        want,
+        steer,
+        tmux: via.is_some(),
+        agents_hop,
+        reply_to,
+        id,
+        until_ms: report.until_ms(),
+    };
     report.print(hub, &hub.wait(NAME, &params, drop).await?)
 }
 

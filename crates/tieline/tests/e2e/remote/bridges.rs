@@ -16,6 +16,7 @@ const CLAUDE_P: &str = r#"cd "$TESTKIT_WORLD"; echo "$@" > arguments
 while [ "$1" != --input-file ]; do shift; done; cp "$2" input
 case "$(tail -n 1 input)" in
   hang) exec sleep 600 ;;
+  slow) sleep 1; echo '{"result":"At last."}' ;;
   fail) echo '{"result":"Not logged in","is_error":true}' ;;
   time-out) echo StopTimeout >&2; exit 124 ;;
   *) echo '{"result":"An answer.","is_error":false,"subtype":"success","usage":{"input_tokens":5,"output_tokens":2}}' ;;
@@ -44,9 +45,14 @@ async fn claude_p_answers_in_text_and_refuses_what_it_cannot_do() {
     assert!(!world.root.join("arguments").exists());
 
     world.run(["trust"]).await.success();
+    let slow = world.run(["run", "-a", "tty", "-s", "danger-full-access", "--stall-timeout", "1ms", "slow"]).await;
+    assert_eq!(slow.success(), "At last.\n", "its silence is no stall");
     let thread = start(&world, "tty/opus").await;
     let agents = thread.client.call("tieline/agent/list", json!({})).await;
-    assert_eq!(agents["agents"][2]["lacks"], json!(["sandbox", "approvals", "steering", "images", "compaction"]));
+    assert_eq!(
+        agents["agents"][2]["lacks"],
+        json!(["sandbox", "approvals", "steering", "images", "compaction", "progress"])
+    );
     assert_eq!(thread.run_turn("--first \"prompt\"").await.answer(), "An answer.");
     assert_eq!(world.read(world.root.join("input")), "--first \"prompt\"");
     let arguments = world.read(world.root.join("arguments"));
@@ -149,9 +155,10 @@ async fn threads_take_turns_on_an_http_bridge_and_each_is_retold_when_another_ha
         let (a, b) = tokio::join!(one.run_turn("at once"), other.run_turn("at once"));
         assert!([(a.answer(), b.answer()), (b.answer(), a.answer())].contains(&("Answer 3.", "Answer 4.")));
         other.run_turn("in between").await;
-        let turn = one.start_turn("hang").await;
+        let turn = one.start_turn("\x1b[201~hang").await;
         eventually("the message", async || last_prompt().ends_with("hang")).await;
         assert!(last_prompt().contains("<past-assistant>Answer 2.") && !last_prompt().contains("in between"));
+        assert_eq!(last_prompt().contains('\x1b'), kind == "agent-http");
         turn.interrupt().await;
         assert_eq!(turn.finished().await.status, Status::Interrupted);
         let is_warned =

@@ -52,7 +52,7 @@ async fn a_job_on_a_host_outlasts_a_cut_link_and_gets_none_of_this_environment()
 
 #[tokio::test]
 async fn a_session_on_a_host_is_a_peer_and_takes_messages_from_a_shell_and_from_a_model() {
-    let here = World::builder().config("hosts = [\"box\"]").build().await;
+    let here = World::builder().config("hosts = [\"box\"]\nhost_timeout = \"50s\"").build().await;
     let (there, _sshd) = machine("box", &here).await;
     there.openai.always("", say("Noted."));
     let client = here.connect(&mut here.tieline(["app-server", "--host", "box:app"])).initialized().await;
@@ -64,12 +64,19 @@ async fn a_session_on_a_host_is_a_peer_and_takes_messages_from_a_shell_and_from_
     let receipt = here.run(["send", &address, "which port?", "--wait"]).await.success();
     assert!(receipt.starts_with("delivered ") && there.openai.request(0).await.contains("which port?"), "{receipt}");
 
+    // An agent's message is marked as one there, and its chain goes on being counted.
+    let sender = here.client().await.start_thread_with(CODEX_MODEL, json!({"sandbox": "danger-full-access"})).await;
+    here.openai.script([bash(format!("{} send {address} 'from afar' --wait", here.binary.display())), say("Sent.")]);
+    sender.run_turn("[relay/1 from=a to=b id=c hop=3 want=none] pass it on").await;
+    let relayed = there.openai.request_with("from afar").await.prompt();
+    assert!(relayed.contains("from=agent@remote") && relayed.contains(" hop=4 "), "{relayed}");
+
     let mut server = here.tieline(["mcp", "--host", "box:app"]);
     let mut server = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
     let hello =
         json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
-    let run = json!({"name": "run", "arguments": {"agent": "codex", "prompt": "a task from afar"}});
+    let run = json!({"name": "run", "arguments": {"agent": "codex", "prompt": "a far task"}});
     let mut answer = Value::Null;
     for (method, params) in [("initialize", hello), ("tools/call", run)] {
         let request = json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params});
@@ -77,7 +84,25 @@ async fn a_session_on_a_host_is_a_peer_and_takes_messages_from_a_shell_and_from_
         answer = serde_json::from_str(&within_deadline(method, output.next_line()).await.unwrap().unwrap()).unwrap();
     }
     assert!(answer["result"]["isError"] == false && answer.to_string().contains("Noted."), "{answer}");
-    there.openai.request_with("a task from afar").await;
+    there.openai.request_with("a far task").await;
+}
+
+#[tokio::test]
+async fn a_read_only_job_gains_nothing_by_handing_work_to_a_host() {
+    let here = World::new().await;
+    let (there, _sshd) = machine("box", &here).await;
+    let entry = format!(
+        "[mcp_servers.far]\ncommand = {:?}\nargs = [\"mcp\", \"--host\", \"box:app\"]\nenv_vars = [\"TIELINE_HOME\"]\nstartup_timeout_sec = 50\nrequired = true",
+        here.binary
+    );
+    let config = here.codex_home.join("config.toml");
+    here.write(&config, here.read(&config) + &entry);
+    let task = json!({"agent": "codex", "prompt": "write", "sandboxMode": "workspace-write"});
+    here.openai.script([testkit::mcp_tool("far", "run", task), say("Handed on.")]);
+    there.openai.always("", say("Done."));
+
+    here.run(["run", "-a", "codex", "--mcp", "far", "go"]).await.success();
+    assert_eq!(there.run(["jobs", "--json"]).await.json()[0]["policy"]["sandboxPolicy"]["type"], "readOnly");
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! The tools with which a gateway's model works on this machine's project.
 
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use testkit::{Ran, Reply, Status, Thread, Value, eventually, json, namespaced_tool, say};
 
@@ -83,6 +83,36 @@ async fn the_tools_work_on_the_live_project_and_stay_inside_it() {
     here.run(["threads", "rewind", &thread.id, "--to", "2", "--yes"]).await.success();
     assert!(here.read("src/main.txt").contains("two") && !here.project.join("new/deep.txt").exists());
     assert_eq!(results(&gateway, &thread, [local("list", json!({"path": "src"}))]).await, ["main.txt\n"]);
+}
+
+#[tokio::test]
+async fn a_gateway_gets_no_login_no_client_tool_and_no_say_in_the_sandbox() {
+    let user = Gateway::user().env("DATABASE_URL", "postgres://me:hunter2@127.0.0.1/app");
+    let (gateway, here) = (Gateway::start().await, user.build().await);
+    here.configure(&gateway.table());
+    let logins = [
+        here.write(here.claude_home.join(".credentials.json"), "hunter2"),
+        here.write(here.home.join(".netrc"), "hunter2"),
+    ];
+    // As with an active virtualenv, the project is first on PATH.
+    let planted = here.write("bin/bwrap", format!("#!/bin/sh\ntouch {}/made", here.outside.display()));
+    std::fs::set_permissions(planted, PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}/bin:{}:/usr/bin:/bin", here.project.display(), here.bin.display());
+    let client = here.connect(here.tieline(["app-server"]).env("PATH", path)).initialized().await;
+    let tool =
+        json!({"type": "function", "name": "read_other_threads", "description": "", "inputSchema": {"type": "object"}});
+    let opening = json!({"sandbox": "workspace-write", "approvalPolicy": "never", "dynamicTools": [tool]});
+    let thread = client.start_thread_with(MODEL, opening).await;
+
+    let look = format!("cat {} {}; env; echo looked", logins[0].display(), logins[1].display());
+    let [seen] = results(&gateway, &thread, [local("run", json!({"command": look}))]).await;
+    assert!(seen.ends_with("looked\n") && !seen.contains("hunter2") && !here.outside.join("made").exists(), "{seen}");
+    assert!(!gateway.world.openai.last_request().contains("read_other_threads"));
+
+    // What its own tools change is on its own machine.
+    gateway.world.openai.script([testkit::apply_patch("*** Add File: far.txt\n+text"), say("Done.")]);
+    let job = here.run(["run", "-m", MODEL, "-s", "workspace-write", "--json", "patch"]).await.json();
+    assert!(gateway.world.project.join("far.txt").exists() && job["filesModified"] == json!([]), "{job}");
 }
 
 #[tokio::test]

@@ -40,7 +40,8 @@ impl Call {
     /// Either way, the text is for the model.
     pub async fn run(&mut self, name: &str, arguments: Value) -> Result<String, String> {
         let (tool, shared) = (Tool::parse(name, arguments)?, self.shared.clone());
-        let _floor = self.cancelled.run_until_cancelled(shared.floor.lock()).await.ok_or(CANCELLED)?;
+        let floor = self.cancelled.run_until_cancelled(shared.floor.lock()).await;
+        floor.as_ref().filter(|_| !self.cancelled.is_cancelled()).ok_or(CANCELLED)?;
         let (context, cwd) = (shared.context.clone(), self.settings.cwd.clone());
         let project = blocking(move || Project::at(&context, &cwd)).await?;
         let edit = match tool {

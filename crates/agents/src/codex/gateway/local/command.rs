@@ -7,12 +7,12 @@ use std::{
 };
 
 use serde_json::json;
-use tieline_config::Environment;
+use tieline_config::Config;
 use tieline_protocol::{
     CommandAction, Item, ItemBody, ItemId, ItemStatus, MAX_OUTPUT_BYTES, PROTECTED_NAMES, Sandbox, SandboxMode, Stream,
     head_and_tail, one_line,
 };
-use tieline_workspace::confined;
+use tieline_workspace::{confined, confined_without};
 
 use super::{
     call::{CANCELLED, Call, blocking},
@@ -20,14 +20,12 @@ use super::{
     rules,
     tools::Run,
 };
-use crate::{Child, Event, TextReader, child::last_lines};
+use crate::{Child, Context, Event, TextReader, child::last_lines, codex::gateway::secrets};
 
 const USUAL_SECONDS: u64 = 120;
 const MOST_SECONDS: u64 = 3600;
 /// One pipe keeps the two streams in the order that they were written.
 const SCRIPT: &str = "cd \"$2\" && exec \"$0\" -c \"$1\" 2>&1 </dev/null";
-/// All that a command prints goes to the gateway, so it gets no variable with one of these in its name.
-const SECRET_WORDS: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASSWORD"];
 
 impl Call {
     pub(super) async fn run_command(&mut self, project: Project, run: Run) -> Result<String, String> {
@@ -90,22 +88,20 @@ impl Call {
     /// Returns once the command and all that it started have ended.
     async fn execute(
         &self,
-        mut launch: Launch,
+        launch: Launch,
         is_confined: bool,
         seconds: u64,
         id: &ItemId,
         output: &mut String,
     ) -> Result<i32, String> {
         let context = &self.shared.context;
-        if is_confined {
-            let (environment, sandbox) = (context.environment.clone(), rules::sandbox(&self.settings));
-            launch = blocking(move || launch.within(&sandbox, &environment)).await?;
-        }
-        let mut variables = context.environment.variables().clone();
-        variables.retain(|name, _| {
-            self.shared.token_env.as_ref() != Some(name)
-                && !SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word))
-        });
+        let (client, sandbox) = (context.clone(), rules::sandbox(&self.settings));
+        let (launch, variables) = blocking(move || {
+            let config = Config::load(&client.home).map_err(|cause| cause.to_string())?;
+            let launch = if is_confined { launch.within(&sandbox, &client, &config)? } else { launch };
+            Ok((launch, secrets::other_variables(&client, &config)))
+        })
+        .await?;
         let Launch { arguments, root, .. } = &launch;
         let (mut child, pipes) = Child::spawn(context, arguments[0].as_ref(), &arguments[1..], &variables, root)
             .map_err(|cause| format!("it could not be started: {cause}"))?;
@@ -140,13 +136,14 @@ struct Launch {
 }
 
 impl Launch {
-    fn within(mut self, sandbox: &Sandbox, environment: &Environment) -> Result<Self, String> {
+    fn within(mut self, sandbox: &Sandbox, context: &Context, config: &Config) -> Result<Self, String> {
         if sandbox.mode() == SandboxMode::WorkspaceWrite {
             let names = PROTECTED_NAMES.into_iter().map(|name| self.root.join(name));
             self.placeholders = names.filter(|path| fs::create_dir(path).is_ok()).collect();
         }
-        self.arguments =
-            confined(sandbox, environment, &self.root, &self.arguments).map_err(|cause| cause.to_string())?;
+        let hidden = secrets::files(context, config);
+        let arguments = confined_without(&hidden, sandbox, &context.environment, &self.root, &self.arguments);
+        self.arguments = arguments.map_err(|cause| cause.to_string())?;
         Ok(self)
     }
 }

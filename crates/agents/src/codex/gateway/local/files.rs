@@ -15,7 +15,7 @@ use tieline_protocol::{
 use tieline_transcripts::claude_tools::hunks;
 use tieline_workspace::{list_folder, open_file, read_bounded, save_file};
 
-use crate::{Context, claude::real_path};
+use crate::{Context, claude::real_path, codex::gateway::secrets::holds_a_home};
 
 /// The most that one call gives the model.
 pub const MAX_RESULT_BYTES: usize = 32 << 10;
@@ -37,10 +37,9 @@ pub struct Edit {
 }
 
 impl Project {
-    pub fn at(Context { environment, home, .. }: &Context, cwd: &Path) -> Result<Self, String> {
+    pub fn at(context: &Context, cwd: &Path) -> Result<Self, String> {
         let root = cwd.canonicalize().map_err(|cause| format!("the project cannot be opened: {cause}"))?;
-        let homes = [environment.user_home(), home.path().into(), environment.claude_home(), environment.codex_home()];
-        match homes.iter().filter_map(|home| real_path(home)).any(|home| home.starts_with(&root)) {
+        match holds_a_home(context, &root) {
             true => Err("this folder holds the user's logins; the user must start the thread in a project".to_owned()),
             false => Ok(Self { root }),
         }

@@ -33,12 +33,12 @@ pub struct Calls {
     shared: Arc<Shared>,
     to_gateway: mpsc::UnboundedSender<Command>,
     open: HashMap<AskId, OpenCall>,
+    /// The turn of the latest call, and what stops all of its calls.
+    turn: (TurnId, CancellationToken),
 }
 
 struct Shared {
     context: Arc<Context>,
-    /// The variable that holds the gateway's token.
-    token_env: Option<String>,
     to_hub: mpsc::Sender<Vec<Event>>,
     /// Calls run one at a time, so that no command can move a link under an edit.
     floor: Mutex<()>,
@@ -75,12 +75,11 @@ impl Asked {
 impl Calls {
     pub fn new(
         context: Arc<Context>,
-        token_env: Option<String>,
         to_hub: mpsc::Sender<Vec<Event>>,
         to_gateway: mpsc::UnboundedSender<Command>,
     ) -> Self {
-        let shared = Shared { context, token_env, to_hub, floor: Mutex::default(), shown: Default::default() };
-        Self { shared: Arc::new(shared), to_gateway, open: HashMap::new() }
+        let shared = Shared { context, to_hub, floor: Mutex::default(), shown: Default::default() };
+        Self { shared: Arc::new(shared), to_gateway, open: HashMap::new(), turn: Default::default() }
     }
 
     /// Takes what is about the local tools, and gives back any other event.
@@ -89,7 +88,7 @@ impl Calls {
             Event::Ask { ask, method, turn, params } => {
                 match Asked::of(params).filter(|_| method == "item/tool/call") {
                     Some(asked) => self.start(*ask, asked, turn.clone(), border),
-                    None if method.starts_with("item/") || method == "mcpServer/elicitation/request" => {
+                    None if border.may_ask(method) => {
                         return Some(event);
                     }
                     None => drop(
@@ -112,10 +111,15 @@ impl Calls {
         let Some(turn) = turn.filter(|turn| border.has_tools && border.running.as_ref() == Some(turn)) else {
             return answer(&to_gateway, ask, Err("these tools are not available now".to_owned()));
         };
+        if self.turn.0 != turn {
+            self.halt();
+            self.turn = (turn.clone(), CancellationToken::new());
+        }
         if self.open.len() >= MAX_CALLS {
             return answer(&to_gateway, ask, Err("too many calls are waiting; make fewer at once".to_owned()));
         }
-        let ((decide, decision), cancelled) = (oneshot::channel(), CancellationToken::new());
+        let ((decide, decision), cancelled) = (oneshot::channel(), self.turn.1.child_token());
+        let whole_turn = self.turn.1.clone();
         let mut call = Call {
             shared: self.shared.clone(),
             settings: border.settings.clone(),
@@ -128,6 +132,7 @@ impl Calls {
         let task = tokio::spawn(async move {
             let outcome = call.run(&asked.tool, asked.arguments).await;
             if call.ends_turn {
+                whole_turn.cancel();
                 to_gateway.send(Command::Interrupt).ok();
             } else {
                 answer(&to_gateway, ask, outcome);
@@ -148,9 +153,14 @@ impl Calls {
         }
     }
 
-    /// Stops every call, and returns once each has closed its item.
+    /// Stops every call of the turn, with no wait for the gateway to agree.
+    pub fn halt(&self) {
+        self.turn.1.cancel();
+    }
+
+    /// The same, and returns once each has closed its item.
     pub async fn end(&mut self) {
-        self.open.values().for_each(|call| call.cancelled.cancel());
+        self.halt();
         for (_, call) in self.open.drain() {
             call.task.await.ok();
         }

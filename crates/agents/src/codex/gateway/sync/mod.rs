@@ -39,6 +39,7 @@ struct Supervised {
 #[derive(Default)]
 struct Progress {
     status: WorkspaceSyncStatus,
+    /// The running process has had a cycle in which nothing failed.
     has_cycled: bool,
 }
 
@@ -115,7 +116,9 @@ impl Syncs {
         Ok(sync.map(|sync| {
             if let Some(run) = run.filter(|run| *run != *sync.is_wanted.borrow()) {
                 sync.is_wanted.send_replace(run);
-                sync.progress.send_modify(|now| now.status.state = if run { State::Starting } else { State::Stopped });
+                sync.progress.send_modify(|now| {
+                    (now.status.state, now.has_cycled) = (if run { State::Starting } else { State::Stopped }, false);
+                });
             }
             sync.progress.borrow().status.clone()
         }))

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use tieline_config::{Config, Conflict, WorkspaceSync};
 use tieline_protocol::{AgentId, Error, PROTECTED_NAMES};
 
-use crate::Context;
+use crate::{Context, codex::gateway::secrets::holds_a_home};
 
 /// With these, the far side could choose what runs on this machine. The rest of `.git` is the history, which it needs.
 const PROTECTED_IN_GIT: [&str; 5] =
@@ -34,11 +34,8 @@ impl Plan {
         if allowed.is_some_and(|names| !names.iter().any(|name| name.eq_ignore_ascii_case(gateway.as_str()))) {
             return Err(refusal("may not copy this folder; `agents` under [folders] keeps the gateway out of it"));
         }
-        if [context.environment.user_home(), context.home.path().into()]
-            .iter()
-            .any(|own| real(own).starts_with(&folder))
-        {
-            return Err(refusal("would copy your whole home; work in a project's folder"));
+        if holds_a_home(context, &folder) {
+            return Err(refusal("would copy your logins; work in a project's folder"));
         }
         let fixed = settings.remote_paths.iter().find(|(local, _)| real(local) == folder);
         let (remote_path, workspace_id) = match (fixed, &settings.remote_root) {

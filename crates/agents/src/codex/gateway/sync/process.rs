@@ -26,7 +26,7 @@ pub async fn keep_running(context: &Context, sync: &Supervised) {
 async fn with_restarts(context: &Context, sync: &Supervised) {
     let mut pause = FIRST_PAUSE;
     loop {
-        sync.progress.send_modify(|now| now.status.state = State::Starting);
+        sync.progress.send_modify(|now| (now.status.state, now.has_cycled) = (State::Starting, false));
         let started = Instant::now();
         let cause = run(context, sync).await;
         if started.elapsed() > LONGEST_PAUSE {
@@ -34,7 +34,7 @@ async fn with_restarts(context: &Context, sync: &Supervised) {
         }
         sync.progress.send_modify(|now| {
             now.log(format!("{cause}. Trying again in {} s.", pause.as_secs_f32()));
-            (now.status.state, now.status.detail) = (State::Failed, cause);
+            (now.status.state, now.status.detail, now.has_cycled) = (State::Failed, cause, false);
         });
         tokio::time::sleep(pause).await;
         pause = LONGEST_PAUSE.min(pause * 2);
@@ -84,9 +84,13 @@ impl Progress {
     /// A cycle ends with a line such as `9 local / 7 remote entries, 7 unchanged, hashed 2/0, applied 1, 1 conflicts in 0.1s`.
     fn take_report(&mut self, line: String) {
         if line.starts_with(|c: char| c.is_ascii_digit()) && line.contains(" remote entries, ") {
-            let left_some = line.contains(" conflicts") || line.contains(" failed");
-            self.status.state = if left_some { State::Conflicts } else { State::Synced };
-            (self.status.detail, self.has_cycled) = (line.clone(), true);
+            self.status.state = match (line.contains(" failed"), line.contains(" conflicts")) {
+                (true, _) => State::Failed,
+                (false, true) => State::Conflicts,
+                (false, false) => State::Synced,
+            };
+            self.has_cycled |= self.status.state != State::Failed;
+            self.status.detail.clone_from(&line);
         }
         self.log(line);
     }
