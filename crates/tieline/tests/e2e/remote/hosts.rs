@@ -66,7 +66,9 @@ async fn a_session_on_a_host_is_a_peer_and_takes_messages_from_a_shell_and_from_
 
     // An agent's message is marked as one there, and its chain goes on being counted.
     let sender = here.client().await.start_thread_with(CODEX_MODEL, json!({"sandbox": "danger-full-access"})).await;
-    here.openai.script([bash(format!("{} send {address} 'from afar' --wait", here.binary.display())), say("Sent.")]);
+    // Codex's login shell drops the folder that has this world's `ssh`.
+    here.openai
+        .script([bash(format!("PATH={} tieline send {address} 'from afar' --wait", here.bin.display())), say("Sent.")]);
     sender.run_turn("[relay/1 from=a to=b id=c hop=3 want=none] pass it on").await;
     let relayed = there.openai.request_with("from afar").await.prompt();
     assert!(relayed.contains("from=agent@remote") && relayed.contains(" hop=4 "), "{relayed}");
