@@ -62,7 +62,8 @@ impl Hub {
             let may_wait = self.remote.as_ref().is_some_and(|remote| remote.was_reached())
                 && began.elapsed() < OUTAGE
                 && until_ms.is_none_or(|until_ms| now_ms() < until_ms);
-            let connected = match self.host().zip(until_ms) {
+            // Zero asks for an answer at once, which is no limit on logging in.
+            let connected = match self.host().zip(until_ms.filter(|until_ms| *until_ms > 0)) {
                 Some((host, until_ms)) => {
                     let left = Duration::from_millis(until_ms.saturating_sub(now_ms()).try_into().unwrap_or(0));
                     let connected = tokio::time::timeout(left.max(LEAST_PATIENCE), self.connect(name)).await;
