@@ -70,7 +70,7 @@ async fn a_session_on_a_host_is_a_peer_and_takes_messages_from_a_shell_and_from_
     here.openai
         .script([bash(format!("PATH={} tieline send {address} 'from afar' --wait", here.bin.display())), say("Sent.")]);
     sender.run_turn("[relay/1 from=a to=b id=c hop=3 want=none] pass it on").await;
-    let relayed = there.openai.request_with("from afar").await.prompt();
+    let relayed = there.openai.request_with("from afar").await.conversation();
     assert!(relayed.contains("from=agent@remote") && relayed.contains(" hop=4 "), "{relayed}");
 
     let mut server = here.tieline(["mcp", "--host", "box:app"]);
