@@ -20,4 +20,9 @@ await step("it reaches neither the page nor the network", async () => {
   assert.equal(await frame.getByText(/reached|refused/).textContent(), "refused refused refused");
 });
 
+await step("a page from outside the visualizations folder waits for a press", async () => {
+  await role("button", "Run this page").click();
+  await page.frameLocator("iframe[title='other.html']").getByText("From the project").waitFor();
+});
+
 await finish();

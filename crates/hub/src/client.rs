@@ -66,6 +66,10 @@ impl Client {
         app::is_app(&self.introduction.client_info.name)
     }
 
+    pub fn is_called(&self, name: &str) -> bool {
+        self.introduction.client_info.name == name || (self.is_codex_app() && app::is_app(name))
+    }
+
     pub fn is_codex_tui(&self) -> bool {
         self.introduction.client_info.name == "codex-tui"
     }

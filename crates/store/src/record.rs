@@ -21,6 +21,8 @@ pub struct State {
     pub settings: Settings,
     /// The client's parameters that outlast one process, such as its instructions.
     pub params: Fields,
+    /// The name of the client that gave it `dynamicTools`, and so alone can run them.
+    pub tool_owner: Option<String>,
     /// It has had a turn. Until then it stays out of lists.
     pub begun: bool,
     /// It is still being filled. Like an ephemeral thread, it is in no list and goes when the store next opens.

@@ -7,8 +7,8 @@ use tieline_protocol::{PROTECTED_NAMES, Sandbox};
 
 use crate::{Error, Result};
 
-const ISOLATION: &str = "--die-with-parent --unshare-user --unshare-pid --unshare-ipc --cap-drop ALL --seccomp 8 \
-    --ro-bind / / --dev /dev --proc /proc";
+const ISOLATION: &str =
+    "--die-with-parent --unshare-user --unshare-pid --unshare-ipc --cap-drop ALL --seccomp 8 --ro-bind / /";
 
 const HIDE: &str = "--tmpfs";
 
@@ -45,7 +45,7 @@ pub fn confined_without(
     };
     let (Some(bubblewrap), Some(filter)) = (bubblewrap(environment, cwd, &roots), socket_filter()) else {
         return Err(Error::Refused(
-            "a sandboxed command needs bubblewrap, on Linux; install it, or give the command full access".to_owned(),
+            "a sandboxed command needs bubblewrap, on Linux, outside the folders that it can write; install it, or give the command full access".to_owned(),
         ));
     };
     let settings = roots.iter().flat_map(|root| PROTECTED_NAMES.map(|name| root.join(name)));
@@ -70,6 +70,7 @@ pub fn confined_without(
         HIDE => vec!["--ro-bind".to_owned(), "/dev/null".to_owned(), text(path)],
         how => vec![how.to_owned(), text(path), text(path)],
     }));
+    args.extend(["--dev", "/dev", "--proc", "/proc"].map(str::to_owned));
     args.extend(["--chdir".to_owned(), text(cwd), "--".to_owned()]);
     Ok([args, command.to_vec()].concat())
 }

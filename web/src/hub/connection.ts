@@ -11,6 +11,7 @@ const LONGEST_RETRY_MS = 4000;
 const SILENCE_STEP_MS = 10_000;
 
 interface ConnectionState {
+  codexHome?: string;
   workspace?: Workspace;
   /** Counts the connections made, so that what was read from the hub can be read again. */
   epoch: number;
@@ -104,11 +105,12 @@ export async function stayConnected(): Promise<never> {
     try {
       const opened = await host.connect((message) => isOver || receive(message), end);
       link = opened;
-      await call("initialize", {
+      const { codexHome } = await call("initialize", {
         clientInfo: { name: "tieline-web", version },
         capabilities: { experimentalApi: true },
         tieline: { titles: true, keepTurns: true },
       });
+      useConnection.setState({ codexHome });
       useConnection.setState(({ epoch }) => ({ workspace: opened.workspace, epoch: epoch + 1, failure: undefined }));
       failures = 0;
       await closed;

@@ -1,4 +1,5 @@
 import { useEffect, useRef, useState } from "react";
+import { useConnection } from "../hub/connection";
 import { useQuery } from "../hub/queries";
 import { Problem } from "../parts/marks";
 import { useIsDark } from "../parts/theme";
@@ -8,7 +9,11 @@ const TALLEST = 1600;
 
 /** The fragment runs in a frame with an origin of its own and no network. Its name stays, as a link to its source. */
 export default function Visualization({ path }: { path: string }) {
-  const { data, failure } = useQuery("tieline/file/read", { path });
+  // No sandbox lets a model write in that folder unasked. A file from anywhere else waits for a press.
+  const folder = useConnection((state) => `${state.codexHome}/visualizations/`);
+  const [allowed, allow] = useState<string>();
+  const isWanted = allowed === path || (path.startsWith(folder) && !path.includes("/../"));
+  const { data, failure } = useQuery("tieline/file/read", isWanted ? { path } : null);
   const html = data?.type === "text" ? data.text : undefined;
   const isDark = useIsDark();
   const frame = useRef<HTMLIFrameElement>(null);
@@ -41,7 +46,12 @@ export default function Visualization({ path }: { path: string }) {
         />
       )}
       <figcaption>
-        <Link href={path}>{name}</Link>
+        <Link href={path}>{name}</Link>{" "}
+        {!isWanted && (
+          <button type="button" className="link" onClick={() => allow(path)}>
+            Run this page
+          </button>
+        )}
       </figcaption>
     </figure>
   );

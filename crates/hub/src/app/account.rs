@@ -4,7 +4,7 @@
 use serde_json::json;
 use tieline_agents::{Agent, Context};
 use tieline_config::Program;
-use tieline_protocol::{Fields, Json, encode_notification, methods::InitializeParams, to_json};
+use tieline_protocol::{Error, Fields, Json, encode_notification, methods::InitializeParams, to_json};
 
 use crate::{
     Result,
@@ -59,6 +59,12 @@ pub async fn serve(hub: &Hub, request: &Request) -> Option<Result<Json>> {
         },
         // Nobody is signed in, which is what its preflight wants.
         "account/logout" if !has_codex(client) => json!({}),
+        // It would end a login that the App is not shown, and offers no way back to.
+        "account/logout" => {
+            return Some(Err(Error::invalid(
+                "this account only stands in for yours; to sign out of Codex, run `codex logout`",
+            )));
+        }
         _ => return None,
     };
     Some(Ok(to_json(&answer)))

@@ -18,7 +18,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::plugins::{installed, read_json};
+use super::plugins::{folder_of, read_json};
 use crate::{
     Result,
     client::Request,
@@ -61,11 +61,11 @@ struct Server {
 }
 
 pub async fn serve(hub: &Arc<Hub>, request: &Request) -> Result<Option<Json>> {
-    let (mut plugins, home) = (Config::load(&hub.home)?.app.plugin_servers, hub.home.clone());
+    let (mut plugins, context) = (Config::load(&hub.home)?.app.plugin_servers, request.client.context.clone());
     plugins.retain(|name| !NEVER_RUN.contains(&&**name));
     let mut definitions = blocking(move || {
-        let chosen = installed(&home).into_iter().filter(|(name, _)| plugins.contains(name));
-        BTreeMap::from_iter(chosen.flat_map(|(_, folder)| definitions_in(&folder)))
+        let chosen = plugins.iter().filter_map(|name| folder_of(&context, name));
+        BTreeMap::from_iter(chosen.flat_map(|folder| definitions_in(&folder)))
     })
     .await?;
     let (mut params, context) = (request.fields(), &request.client.context);

@@ -1,4 +1,4 @@
-//! Where the plugins are that the App brings with it. It installs them at each start (`vis-install`).
+//! Where the plugins are that the App brings with it. It installs those that are not listed (`vis-install`).
 
 use std::{
     collections::BTreeMap,
@@ -7,6 +7,7 @@ use std::{
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
+use tieline_agents::Context;
 use tieline_config::Home;
 use tieline_protocol::{Error, Json, to_json};
 
@@ -50,8 +51,18 @@ fn record(home: &Home) -> PathBuf {
     home.cache().join("app-plugins.json")
 }
 
+/// The App does not install again what Codex has already, so Codex's newest copy counts too.
+pub fn folder_of(context: &Context, name: &str) -> Option<PathBuf> {
+    let inside = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    installed(&context.home).remove(name).filter(|folder| folder.is_dir()).or_else(|| {
+        let marketplaces = inside(context.environment.codex_home().join("plugins/cache"));
+        let versions = marketplaces.flat_map(|marketplace| inside(marketplace.join(name))).filter(|path| path.is_dir());
+        versions.max_by_key(|version| version.metadata().and_then(|folder| folder.modified()).ok())
+    })
+}
+
 /// Each plugin's folder, by its name.
-pub fn installed(home: &Home) -> BTreeMap<String, PathBuf> {
+fn installed(home: &Home) -> BTreeMap<String, PathBuf> {
     read_json(&record(home)).unwrap_or_default()
 }
 

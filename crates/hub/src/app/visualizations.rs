@@ -4,14 +4,14 @@ use serde_json::{Value, value::RawValue};
 use tieline_agents::Context;
 use tieline_protocol::{Json, Thread, to_json};
 
-use super::plugins::installed;
+use super::plugins::folder_of;
 
 const WEB_UI: &str = "tieline-web";
 
 /// What the model must know to draw one, if the thread's client shows them (`vis-file`).
 pub fn instructions(context: &Context, thread: &Thread) -> Option<String> {
     let skill = match super::has_started(thread) {
-        true => Some(installed(&context.home).remove("visualize")?.join("skills/visualize/SKILL.md")),
+        true => folder_of(context, "visualize").map(|plugin| plugin.join("skills/visualize/SKILL.md")),
         false if thread.originator.as_deref() == Some(WEB_UI) => None,
         false => return None,
     };

@@ -166,17 +166,12 @@ impl Params {
         if self.command.is_empty() {
             return Err(Error::invalid("command: it is empty; name a program"));
         }
-        let mut variables = client.context.environment.variables().clone();
-        for (name, value) in self.env.into_iter().flatten() {
-            variables.remove(&name);
-            variables.extend(value.map(|value| (name, value)));
-        }
         let bytes = limit(self.output_bytes_cap, USUAL_BYTES, self.disable_output_cap, is_exec).unwrap_or(usize::MAX);
         let is_streamed = self.tty || self.stream_stdout_stderr;
         Ok(Plan {
             command: self.command,
             cwd: whole_path(&client.context.cwd, self.cwd.unwrap_or_default()),
-            variables,
+            changes: self.env.unwrap_or_default(),
             sandbox,
             terminal: self.tty.then(|| self.size.map_or((24, 80), Into::into)),
             takes_input: self.stream_stdin,

@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::{self, ErrorKind},
+    os::unix::fs::MetadataExt,
     path::{Component, Path, PathBuf},
     time::{SystemTime, UNIX_EPOCH},
 };
@@ -145,7 +146,6 @@ fn copy(from: &Path, params: &Params) -> io::Result<Fields> {
     let Some(WholePath(to)) = &params.destination_path else { return refuse("destinationPath is missing") };
     let (real, nearest) = (from.canonicalize().ok(), to.ancestors().find_map(|folder| folder.canonicalize().ok()));
     match fs::symlink_metadata(from)? {
-        // Copying a file onto itself would empty it.
         _ if real.zip(nearest).is_some_and(|(from, to)| to.starts_with(from)) => {
             refuse("the destination is itself, or inside it")
         }
@@ -159,7 +159,12 @@ fn copy(from: &Path, params: &Params) -> io::Result<Fields> {
 fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     match fs::symlink_metadata(from)? {
         file if file.is_symlink() => std::os::unix::fs::symlink(fs::read_link(from)?, to),
-        file if file.is_file() => fs::copy(from, to).map(drop),
+        file if file.is_file() => match fs::metadata(to) {
+            // Copying onto a link to the same file would empty it.
+            Ok(there) if (there.dev(), there.ino()) == (file.dev(), file.ino()) => Ok(()),
+            Ok(there) if !there.is_file() => refuse("something that is not a file is at the destination"),
+            _ => fs::copy(from, to).map(drop),
+        },
         file if file.is_dir() => {
             fs::create_dir_all(to)?;
             fs::read_dir(from)?

@@ -11,7 +11,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use tieline_agents::{Child, Context};
-use tieline_protocol::{Error, Fields, Sandbox};
+use tieline_protocol::{Error, Fields, Sandbox, SandboxMode};
 use tieline_workspace::{Pty, PtyInput, PtyOutput, PtyProcess, confined};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
@@ -31,7 +31,8 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 pub struct Plan {
     pub command: Vec<String>,
     pub cwd: PathBuf,
-    pub variables: BTreeMap<String, String>,
+    /// To the client's variables. `None` removes one.
+    pub changes: BTreeMap<String, Option<String>>,
     pub sandbox: Sandbox,
     /// Rows and columns.
     pub terminal: Option<(u16, u16)>,
@@ -115,17 +116,45 @@ struct Output {
     is_cut: bool,
 }
 
+struct Launch {
+    command: Vec<String>,
+    variables: BTreeMap<String, String>,
+    cwd: PathBuf,
+}
+
+impl Plan {
+    /// As in Codex, the workspace is the client's folder, wherever the command runs.
+    fn into_launch(self, context: &Context) -> Result<Launch> {
+        let (Self { command, cwd, changes, sandbox, .. }, mut variables) =
+            (self, context.environment.variables().clone());
+        if !cwd.is_dir() {
+            return Err(Error::invalid(format_args!("cwd: {} is not a folder; name one that exists", cwd.display())));
+        }
+        if sandbox.mode() == SandboxMode::DangerFullAccess {
+            variables.retain(|name, _| !changes.contains_key(name));
+            variables.extend(changes.into_iter().filter_map(|(name, value)| Some((name, value?))));
+            return Ok(Launch { command, variables, cwd });
+        }
+        // A variable such as `LD_PRELOAD` must not reach the sandbox's own programs, so each travels under another
+        // name, and is set inside. Among the arguments, other users could read it.
+        let mut script = r#"cd "$0""#.to_owned();
+        for (index, (name, value)) in changes.into_iter().enumerate() {
+            let (carrier, verb) = (format!("TIELINE_CHANGE_{index}"), if value.is_some() { "export" } else { "unset" });
+            script += &format!(r#" && {verb} "${carrier}" && unset {carrier}"#);
+            variables.insert(carrier, value.map_or(name.clone(), |value| format!("{name}={value}")));
+        }
+        let enter =
+            ["/bin/sh".to_owned(), "-c".to_owned(), script + r#" && exec "$@""#, cwd.to_string_lossy().into_owned()];
+        let command = confined(&sandbox, &context.environment, &context.cwd, &[&enter[..], &command].concat())?;
+        Ok(Launch { command, variables, cwd: context.cwd.clone() })
+    }
+}
+
 impl Running {
-    pub async fn start(context: &Context, plan: Plan) -> Result<Self> {
-        let Plan { command, cwd, variables, sandbox, terminal, takes_input, time, bytes } = plan;
-        let (environment, folder) = (context.environment.clone(), cwd.clone());
-        let command = blocking(move || match folder.is_dir() {
-            true => Ok(confined(&sandbox, &environment, &folder, &command)?),
-            false => {
-                Err(Error::invalid(format_args!("cwd: {} is not a folder; name one that exists", folder.display())))
-            }
-        });
-        let command = command.await??;
+    pub async fn start(context: &Arc<Context>, plan: Plan) -> Result<Self> {
+        let (Plan { terminal, takes_input, time, bytes, .. }, client) = (&plan, context.clone());
+        let (terminal, takes_input, time, bytes) = (*terminal, *takes_input, *time, *bytes);
+        let Launch { command, variables, cwd } = blocking(move || plan.into_launch(&client)).await??;
         let (program, args) = (Path::new(&command[0]), &command[1..]);
         let failed = |cause| Error::invalid(format_args!("cannot start {}: {cause}", program.display()));
         let (process, sink, sources) = match terminal {

@@ -13,7 +13,7 @@ use chats::{Chat, Status};
 use tieline_config::Config;
 use tieline_protocol::{
     Error, Fields, Mode, Policy, Thread, ThreadId, UserInput,
-    methods::{MAX_PROMPT_BYTES, ThreadListParams, ToolCallResponse},
+    methods::{MAX_PROMPT_BYTES, ThreadListParams, ToolCallParams, ToolCallResponse},
 };
 use tieline_store::{Led, Record, Write};
 use tokio::time::{Instant, timeout_at};
@@ -37,9 +37,18 @@ const LISTED_CHATS: usize = 50;
 pub struct LeadersLock(tokio::sync::Mutex<()>);
 
 /// Only a chat that a person started, so that no chain of chats can fan out by itself.
-pub fn may_lead(config: &Config, Record { thread, state, .. }: &Record) -> bool {
-    let made_by = |name| state.params.get::<Fields>("tieline").and_then(|ours| ours.get::<Fields>(name)).is_some();
-    config.jobs.leaders && !thread.ephemeral && thread.parent_thread_id.is_none() && !made_by("job") && !made_by("led")
+pub fn may_lead(config: &Config, record: &Record) -> bool {
+    let is_a_persons = !record.thread.ephemeral && record.thread.parent_thread_id.is_none();
+    config.jobs.leaders && is_a_persons && !is_marked(record, "job") && !is_led(record)
+}
+
+/// It is a leader's chat, or a fork of one.
+pub fn is_led(record: &Record) -> bool {
+    is_marked(record, "led")
+}
+
+fn is_marked(record: &Record, mark: &str) -> bool {
+    record.state.params.get::<Fields>("tieline").and_then(|ours| ours.get::<Fields>(mark)).is_some()
 }
 
 struct Leader<'a> {
@@ -55,11 +64,16 @@ pub async fn call(
     hub: &Arc<Hub>,
     caller: &Caller,
     connection: &Client,
-    tool: &str,
-    arguments: &Fields,
+    params: &ToolCallParams,
 ) -> Result<ToolCallResponse> {
-    let (config, id) = (Config::load(&hub.home)?, caller.thread.clone().unwrap_or_default());
-    let record = hub.store.read(move |reader| reader.record(&id)).await?.filter(|record| may_lead(&config, record));
+    let (tool, arguments, config) = (&*params.name, Fields::of(&params.arguments), Config::load(&hub.home)?);
+    // `caller` is a subagent's parent, so it is the thread that the call names which counts.
+    let named = params.caller.thread.clone().unwrap_or_default();
+    let record = hub.store.read(move |reader| match &reader.find(named.as_str())?[..] {
+        [id] if !named.as_str().is_empty() => reader.record(id),
+        _ => Ok(None),
+    });
+    let record = record.await?.filter(|record| may_lead(&config, record));
     let record =
         record.ok_or_else(|| Error::invalid("only a chat that the user started can lead others; do the work here"))?;
     if GUARDED.contains(&tool) && record.state.settings.collaboration_mode.mode == Mode::Plan {

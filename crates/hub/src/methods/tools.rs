@@ -59,7 +59,7 @@ pub async fn call(hub: &Arc<Hub>, client: &Arc<Client>, params: ToolCallParams) 
         READ_TOOL => read(hub, client, caller.thread, arguments.parse()?).await,
         search::TOOL => search::tool(hub, client, caller.thread, arguments.parse()?).await,
         GOAL_TOOL => goal_tool::call(hub, client, caller.thread, arguments.parse()?).await,
-        name if leader::TOOLS.contains(&name) => leader::call(hub, &caller, client, name, &arguments).await,
+        name if leader::TOOLS.contains(&name) => leader::call(hub, &caller, client, &params).await,
         name if relay::tools::NAMES.contains(&name) && jobs::tools::are_offered(hub, caller.thread.as_ref()) => {
             relay::tools::call(hub, caller, client, name, &arguments).await
         }

@@ -11,7 +11,7 @@ use super::{
     conversation::{Audience, Output},
     terminal_ui::requoted,
 };
-use crate::{Result, app, client::Client, history, hub::FULL_DISK_RETRY, outbox::DeltaLine};
+use crate::{Result, app, client::Client, history, hub::FULL_DISK_RETRY, leader, outbox::DeltaLine};
 
 /// The longest that streamed text waits to be stored.
 const STORE_DELAY: Duration = Duration::from_millis(250);
@@ -86,11 +86,8 @@ impl LiveThread {
                         Some(params) => client.notify(&method, &params),
                         None => client.notify_encoded(&method, &line),
                     }
-                    if method == "thread/started"
-                        && app::follows_unasked(&client, &self.conversation.record.thread)
-                        && self.job().is_none()
-                    {
-                        self.follow(&client);
+                    if method == "thread/started" && audience != Audience::Followers {
+                        self.add_bystander(&client);
                     }
                 }
             }
@@ -107,6 +104,15 @@ impl LiveThread {
         }
     }
 
+    /// A leader's chat has no client of its own, so there it counts as a follower.
+    fn add_bystander(&mut self, client: &Arc<Client>) {
+        let is_new = self.followers.iter().all(|follower| follower.id != client.id);
+        if is_new && app::follows_unasked(client, &self.conversation.record.thread) && self.job().is_none() {
+            self.follow(client);
+            self.bystanders.extend((!leader::is_led(&self.conversation.record)).then_some(client.id));
+        }
+    }
+
     pub(super) fn members(&self, audience: Audience) -> Vec<Arc<Client>> {
         let followers = self.followers.iter().cloned();
         let follows = |client: &Arc<Client>| self.followers.iter().any(|follower| follower.id == client.id);
@@ -117,7 +123,11 @@ impl LiveThread {
             Audience::App => followers.filter(|follower| follower.is_codex_app()).collect(),
             Audience::TerminalUi => followers.filter(|follower| follower.is_codex_tui()).collect(),
             Audience::One(id) => followers.filter(|follower| follower.id == id).collect(),
-            Audience::Starter => self.starter.clone().filter(follows).into_iter().chain(followers).take(1).collect(),
+            Audience::ToolHost => {
+                let owner = self.conversation.record.state.tool_owner.as_deref();
+                let candidates = self.starter.clone().filter(follows).into_iter().chain(followers);
+                candidates.filter(|client| owner.is_none_or(|owner| client.is_called(owner))).take(1).collect()
+            }
             Audience::Others => others().collect(),
             Audience::Everyone => followers.chain(others()).collect(),
         }

@@ -210,6 +210,8 @@ impl LiveThread {
         child.link = Some(Link::new(link.agent.clone(), session, settings).lent(ready));
         child.checkpoints = self.checkpoints.lent();
         child.followers.clone_from(&self.followers);
+        child.bystanders.clone_from(&self.bystanders);
+        child.conversation.record.state.tool_owner.clone_from(&self.conversation.record.state.tool_owner);
         self.hub.threads.send(&self.hub, &id, Message::Subagent(Box::new(child)));
     }
 }

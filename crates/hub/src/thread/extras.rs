@@ -68,7 +68,11 @@ impl LiveThread {
             && self.params.get(MEMORY_MODE).map_or_else(switches_allow, |mode: MemoryMode| mode == MemoryMode::Enabled);
         Ok(Extras {
             mcp_servers: shared_servers(&config, context, &self.params)?,
-            client_tools: if is_apps { config.app.tools } else { AppTools::Allow },
+            client_tools: if self.conversation.record.state.tool_owner.as_deref().is_some_and(app::is_app) {
+                config.app.tools
+            } else {
+                AppTools::Allow
+            },
             forbids_web_search: settings.get::<String>("web_search").is_some_and(|mode| mode == "disabled"),
             forbids_memory: is_apps && config.app.memories && !remembers,
             instructions: app::instructions(context, thread),

@@ -88,6 +88,7 @@ impl LiveThread {
         self.keep_params(&source.params);
         self.keep_params(params);
         let (from, record) = (&source.conversation.record, &mut self.conversation.record);
+        record.state.tool_owner = record.state.tool_owner.take().or(from.state.tool_owner.clone());
         record.thread.forked_from_id = Some(from.thread.id.clone());
         record.thread.git_info.clone_from(&from.thread.git_info);
         record.state.ran_elsewhere =

@@ -91,10 +91,8 @@ impl LiveThread {
     /// Applies what a resuming client asks for, and opens a native agent's session.
     async fn prepare_agent(&mut self, request: &Request) -> Result<()> {
         let mut params = request.fields();
-        if self.keep_params(&params)
-            && self.followers.is_empty()
-            && self.link.as_ref().is_some_and(|link| !link.is_lent)
-        {
+        self.note_tool_owner(request);
+        if self.keep_params(&params) && !self.is_followed() && self.link.as_ref().is_some_and(|link| !link.is_lent) {
             self.close_link();
         }
         self.resume_params = super::settings::unread_fields(&params);

@@ -83,6 +83,8 @@ pub struct LiveThread {
     hub: Arc<Hub>,
     conversation: Conversation,
     followers: Vec<Arc<Client>>,
+    /// The followers that never asked to be. They hear all, but keep nothing going and hold nothing up.
+    bystanders: Vec<ClientId>,
     /// Who asked for the latest turn.
     starter: Option<Arc<Client>>,
     /// Who gets calls to client tools.
@@ -158,6 +160,7 @@ impl LiveThread {
             conversation: Conversation::new(record, position, hub.next_number() << 24, now_ms()),
             hub,
             followers: Vec::new(),
+            bystanders: Vec::new(),
             starter: None,
             tool_host: None,
             context,
@@ -226,7 +229,8 @@ impl LiveThread {
     async fn answer(&mut self, from: ClientId, id: i64, result: Result<Json>) {
         let followers = || self.followers.iter().map(|follower| follower.id);
         if followers().any(|follower| follower == from)
-            && (result.is_ok() || !self.conversation.refuse_ask(id, from, followers()))
+            && (result.is_ok()
+                || !self.conversation.refuse_ask(id, from, followers().filter(|id| !self.bystanders.contains(id))))
             && let Some(ask) = self.conversation.settle_ask(id)
         {
             self.note_answer().await;
@@ -236,13 +240,14 @@ impl LiveThread {
 
     /// A person can come back to an approval, but only the client that got a tool call could answer it.
     fn fail_orphaned_tool_calls(&mut self) {
-        let host = self.members(Audience::Starter).pop().map(|client| client.id);
+        let host = self.members(Audience::ToolHost).pop().map(|client| client.id);
         if std::mem::replace(&mut self.tool_host, host)
             .is_some_and(|earlier| !self.followers.iter().any(|follower| follower.id == earlier))
             || host.is_none()
         {
             for id in self.conversation.tool_calls() {
-                let result = Err(Error::failed("the client that has this tool has gone"));
+                let result =
+                    Err(Error::failed("the client that has this tool has gone, or does not have this thread open"));
                 self.conversation
                     .settle_ask(id)
                     .into_iter()
@@ -251,7 +256,12 @@ impl LiveThread {
         }
     }
 
+    fn is_followed(&self) -> bool {
+        self.followers.iter().any(|follower| !self.bystanders.contains(&follower.id))
+    }
+
     fn follow(&mut self, client: &Arc<Client>) {
+        self.bystanders.retain(|&id| id != client.id);
         if !client.left.is_cancelled() && !self.followers.iter().any(|follower| follower.id == client.id) {
             self.followers.push(client.clone());
         }
@@ -262,7 +272,7 @@ impl LiveThread {
 
     fn part_with_leavers(&mut self) {
         self.followers.retain(|follower| !follower.left.is_cancelled());
-        if self.followers.is_empty() && self.starter.as_ref().is_some_and(|starter| starter.has_abandoned_its_turns()) {
+        if !self.is_followed() && self.starter.as_ref().is_some_and(|starter| starter.has_abandoned_its_turns()) {
             self.interrupt();
         }
     }
@@ -274,7 +284,7 @@ impl LiveThread {
 
     fn is_unused(&self) -> bool {
         let is_lent = self.link.as_ref().is_some_and(|link| link.is_lent);
-        self.followers.is_empty() && !self.is_working() && !is_lent && self.conversation.effects.writes.is_empty()
+        !self.is_followed() && !self.is_working() && !is_lent && self.conversation.effects.writes.is_empty()
     }
 
     fn report(&mut self) {

@@ -64,7 +64,7 @@ impl LiveThread {
 
     /// Asks the agent about a thread that nobody has open, or that is locked, without taking its session.
     pub(super) async fn call_without_session(&mut self) {
-        while (self.followers.is_empty() || self.locked.is_some())
+        while (!self.is_followed() || self.locked.is_some())
             && !self.queue.is_empty()
             && let Some((agent, session)) = self.unattended_session()
             && session.as_str() == self.id().as_str()

@@ -178,10 +178,18 @@ impl LiveThread {
         live.conversation.status = ThreadStatus::Idle;
         live.conversation.adopt_settings(settings);
         live.keep_params(&params);
+        live.note_tool_owner(request);
         live.conversation.record.thread.parent_thread_id = live.job().and_then(|job| job.parent);
         live.follow(client);
         live.start_ahead();
         Ok((live, agent))
+    }
+
+    pub(super) fn note_tool_owner(&mut self, request: &Request) {
+        if request.fields().get::<Vec<serde::de::IgnoredAny>>("dynamicTools").is_some() {
+            self.conversation.record.state.tool_owner = Some(request.client.introduction.client_info.name.clone());
+            self.conversation.save();
+        }
     }
 
     /// Returns whether the agent's session must be opened again for them to apply.

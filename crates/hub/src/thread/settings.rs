@@ -173,8 +173,7 @@ impl LiveThread {
     /// Has an agent that is slow to start do so before the turn that needs it.
     pub(super) fn start_ahead(&mut self) {
         let thread = &self.conversation.record.thread;
-        let takes_turns =
-            !self.is_side_thread() && thread.can_accept_direct_input != Some(false) && !self.followers.is_empty();
+        let takes_turns = !self.is_side_thread() && thread.can_accept_direct_input != Some(false) && self.is_followed();
         // A job's thread opens with its first turn, which may have to wait, and brings a schema.
         let takes_turns = takes_turns && self.job().is_none();
         self.wants_link = takes_turns && self.agent().is_ok_and(|agent| agent.capabilities().process_per_session);

@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
-use tieline_config::{Environment, LINK_DEPTH};
+use tieline_config::{Environment, LINK_DEPTH, Program};
 use tieline_protocol::{CODEX_VERSION, Fields};
 use tokio::{
     io::{self, AsyncWriteExt},
@@ -68,10 +68,13 @@ pub async fn holder(path: &Path) -> Holder {
 }
 
 pub fn held_by_other(path: &Path) -> anyhow::Error {
+    // By name, `codex` may be our link.
+    let codex = Environment::current().program(Program::Codex).unwrap_or_else(|_| "codex".into());
     anyhow!(
         "another server, such as Codex's own daemon, holds {}, and its clients get no Claude threads; \
-         stop it with the real `codex app-server daemon stop`, or quit what started it",
-        path.display()
+         stop it with `{} app-server daemon stop`, or quit what started it",
+        path.display(),
+        codex.display()
     )
 }
 
@@ -108,11 +111,15 @@ async fn start(path: &Path, overrides: &[String]) -> Result<()> {
     ]);
     command.env_remove(LINK_DEPTH).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
     let mut daemon = command.spawn()?;
-    while !matches!(holder(path).await, Holder::Tieline(_)) {
-        ensure!(daemon.try_wait()?.is_none(), "the daemon did not start; see {}", log_path.display());
+    loop {
+        // One that loses a race to start ends at once, and leaves the winner listening.
+        let has_ended = daemon.try_wait()?.is_some();
+        if matches!(holder(path).await, Holder::Tieline(_)) {
+            return Ok(());
+        }
+        ensure!(!has_ended, "the daemon did not start; see {}", log_path.display());
         sleep(PAUSE).await;
     }
-    Ok(())
 }
 
 async fn stop(process: Option<i32>, path: &Path) -> Result<()> {
@@ -162,7 +169,7 @@ pub async fn proxy(path: &Path) -> Result<()> {
 /// Answers `--print-startup-config`. An organisation's requirements are Codex's to report, if it is installed.
 pub fn print_startup_config(environment: &Environment, args: Vec<String>) -> Result<()> {
     let mut answer = Fields::default().with("configRequirements", json!({"requirements": null}));
-    if environment.program(tieline_config::Program::Codex).is_ok() {
+    if environment.program(Program::Codex).is_ok() {
         let mut codex = real_codex(environment)?;
         let ran = codex.args(["app-server", "--print-startup-config"]).args(args).stderr(Stdio::inherit()).output()?;
         let printed = serde_json::from_slice(&ran.stdout).ok().filter(|_| ran.status.success());

@@ -198,7 +198,7 @@ impl Translator {
                 self.meter.window = result.ok().and_then(|usage| read::<ContextUsage>(&usage).max_tokens)
             }
             (Awaited::Mcp(call), result) => {
-                self.reply(call, result.map(|answer| to_json(&answer)).map_err(Error::failed))
+                self.reply(call, result.map(|answer| to_json(&answer)).map_err(Error::invalid))
             }
             (Awaited::Servers(call, only), result) => {
                 self.reply(

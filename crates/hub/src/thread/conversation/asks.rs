@@ -39,7 +39,7 @@ impl Conversation {
         let ask = Ask { of_agent, method, params, refused_by: Vec::new() };
         // A tool would run once for each client that got the call.
         let output =
-            ask.output(self.last_ask, if ask.flag().is_some() { Audience::Followers } else { Audience::Starter });
+            ask.output(self.last_ask, if ask.flag().is_some() { Audience::Followers } else { Audience::ToolHost });
         self.asks.insert(self.last_ask, ask);
         self.show_waiting();
         self.effects.outputs.push(output);

@@ -36,8 +36,8 @@ pub enum Audience {
     /// The followers that are the Codex terminal UI.
     TerminalUi,
     One(ClientId),
-    /// The follower that started the turn, or else any one.
-    Starter,
+    /// One follower of the kind that gave the thread its tools: the turn's starter, if that is one.
+    ToolHost,
     /// Every client that is not a follower.
     Others,
     Everyone,

@@ -56,6 +56,9 @@ async fn files_are_written_read_copied_watched_and_removed() {
     ] {
         assert!(refusal(&client, method, params).await.contains(words), "{words}");
     }
+    let linked = world.project.join("linked");
+    std::fs::hard_link(&file, &linked).unwrap();
+    client.call("fs/copy", json!({"sourcePath": file, "destinationPath": linked})).await;
     assert_eq!(world.read(&file), "héllo");
     client.call("fs/remove", json!({"path": folder})).await;
     assert!(!folder.exists());
@@ -82,12 +85,17 @@ async fn a_command_keeps_to_its_policy_its_time_and_its_cap() {
         ),
         (json!({"type": "dangerFullAccess"}), "project\ngit\noutside\nnetwork\nsocket\n"),
     ] {
-        let ran = client.call("command/exec", json!({"command": ["sh", "-c", script], "sandboxPolicy": policy})).await;
+        let ran = client
+            .call(
+                "command/exec",
+                json!({"command": ["sh", "-c", script], "sandboxPolicy": policy, "disableTimeout": true}),
+            )
+            .await;
         assert_eq!(json!([ran["stdout"], ran["exitCode"]]), json!([reached, 7]), "{policy}: {ran}");
     }
 
     let slow = client.call("command/exec", json!({"command": ["sleep", "600"], "timeoutMs": 50})).await;
-    let long = json!({"command": ["sh", "-c", "echo $WORD$HOME; seq 99999"], "env": {"WORD": "hi", "HOME": null}, "outputBytesCap": 5});
+    let long = json!({"command": ["sh", "-c", "echo $WORD$HOME; seq 99999"], "env": {"WORD": "hi", "HOME": null}, "outputBytesCap": 5, "disableTimeout": true});
     assert_eq!(json!([slow["exitCode"], client.call("command/exec", long).await["stdout"]]), json!([124, "hi\n1\n"]));
     assert!(refusal(&client, "command/exec", json!({"command": []})).await.contains("empty"));
     assert!(
@@ -95,6 +103,29 @@ async fn a_command_keeps_to_its_policy_its_time_and_its_cap() {
             .await
             .contains("mine")
     );
+}
+
+#[tokio::test]
+async fn neither_a_commands_folder_nor_a_projects_own_programs_widen_its_sandbox() {
+    let world = World::builder().without("codex").build().await;
+    let planted = world.write("bin/bwrap", "#!/bin/sh\necho planted");
+    std::fs::set_permissions(&planted, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}/bin:/usr/bin:/bin", world.project.display());
+    let client = world
+        .connect(world.tieline(["app-server"]).env("PATH", path).env("TIELINE_CODEX", "/none"))
+        .initialized()
+        .await;
+
+    let (script, env) = ("touch made || pwd", json!({"LD_PRELOAD": "/none.so"}));
+    let ran = client
+        .call(
+            "command/exec",
+            json!({"command": ["/bin/sh", "-c", script], "cwd": world.outside, "env": env, "disableTimeout": true}),
+        )
+        .await;
+
+    assert_eq!(text(&ran["stdout"]).trim(), world.outside.to_str().unwrap());
+    assert_eq!(text(&ran["stderr"]).matches("/none.so").count(), 2, "only `sh` and `touch` try to load it: {ran}");
 }
 
 #[tokio::test]

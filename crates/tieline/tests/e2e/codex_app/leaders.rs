@@ -114,3 +114,18 @@ async fn codex_leads_a_claude_chat_within_the_ceiling_and_not_in_plan_mode() {
     let planned = leader.start_turn_with("plan", plan).await.completed().await;
     assert!(text(&answers(&planned)[0]).contains("Plan mode"));
 }
+
+#[tokio::test]
+async fn a_leaders_subagent_starts_no_chat() {
+    let world = World::builder().without("claude").config("jobs.leaders = true").build().await;
+    let spawn = namespaced_tool("multi_agent_v1", "spawn_agent", json!({"message": "sub task"}));
+    world.openai.when("delegate it", [spawn, say("It is on its way.")]);
+    world.openai.script([lead("thread_start", json!({"prompt": "fan out"})), say("Refused.")]);
+    let params = json!({"sandbox": "danger-full-access", "approvalPolicy": "never"});
+    let leader = world.client().await.start_thread_with(CODEX_MODEL, params).await;
+
+    leader.run_turn("delegate it").await;
+
+    world.openai.request_with("only a chat that the user started can lead").await;
+    assert_eq!(leader.client.list_all("thread/list", json!({})).await.len(), 1);
+}

@@ -75,8 +75,9 @@ async fn codexs_own_daemon_is_reported_and_left_running() {
     let client = world.connect_unix(&socket).await.initialized().await;
 
     assert!(world.run(["setup", "--codex-app", "--yes"]).await.stderr.contains("Codex's own daemon"));
+    let real = &format!("{}/codex app-server daemon stop", world.bin.display());
     for command in ["--listen unix://", "daemon stop"] {
-        assert!(shell(&world, &format!("codex app-server {command}")).await.failure().contains("Codex's own daemon"));
+        assert!(shell(&world, &format!("codex app-server {command}")).await.failure().contains(real));
     }
 
     client.call("thread/list", json!({})).await;

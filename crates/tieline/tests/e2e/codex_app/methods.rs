@@ -38,10 +38,12 @@ async fn call_each(world: &World, model: &str) -> BTreeMap<String, &'static str>
             );
             params["threadId"] = thread.id.as_str().into();
         }
+        let has_no_params = params.is_null();
         let fate = match client.try_call(&method, params).await {
             Err(error) if error.message.contains("passed-on/") => "Codex",
             Err(error) if error.code == -32601 => "refused",
-            Err(error) if error.message.len() < 10 => panic!("{method} gives no reason: {error:?}"),
+            Err(error) if error.code != -32600 || error.message.len() < 10 => panic!("{method} fails: {error:?}"),
+            Err(_) if has_no_params => "refused",
             Ok(_) | Err(_) => "served",
         };
         if method == "thread/unsubscribe" {

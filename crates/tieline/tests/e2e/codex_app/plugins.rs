@@ -39,7 +39,7 @@ async fn claude_is_told_of_the_skill_and_its_folder_and_only_the_app_gets_the_pa
     world.anthropic.script([say("Fine.")]);
     let client = app(&world).await;
     assert!(refusal(&client, "plugin/install", json!({"pluginName": "far"})).await.contains("`far`"));
-    let skill = install(&world, &client, "visualize").await.join("skills/visualize/SKILL.md");
+    let skill = world.write(world.codex_home.join("plugins/cache/bundled/visualize/1.0/skills/visualize/SKILL.md"), "");
     let folder = install(&world, &client, "code-review").await;
     world.write(folder.join("server.js"), PANEL_SERVER);
     let server = json!({"command": pinned::node(), "args": ["./server.js"], "env_vars": ["GH_TOKEN", "GH_HOST"]});
@@ -87,9 +87,11 @@ async fn the_web_ui_draws_a_visualization_in_a_frame_that_reaches_nothing() {
           .then((all) => {{ said.textContent = all.join(" "); }});</script>"#,
         world.anthropic.url
     );
-    let line = format!("::codex-inline-vis{{path=\"{}\"}}", world.write("sales-chart.html", fragment).display());
+    let line_for = |path: PathBuf| format!("::codex-inline-vis{{path=\"{}\"}}", path.display());
+    let line = line_for(world.write(world.codex_home.join("visualizations/thread/sales-chart.html"), fragment));
+    let other = line_for(world.write("other.html", "From the project"));
     world.anthropic.answer_titles("Chart");
-    world.anthropic.script([say(format!("Here:\n{line}\n\n```\n{line}\n```\nThat is all."))]);
+    world.anthropic.script([say(format!("Here:\n{line}\n{other}\n\n```\n{line}\n```\nThat is all."))]);
 
     world.browse(&world.ui(".").await, "visualization", &[]).finished().await;
 

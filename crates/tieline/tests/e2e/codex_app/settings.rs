@@ -101,6 +101,7 @@ async fn only_the_app_is_told_of_bedrock_and_the_user_can_keep_their_real_accoun
         ["amazonBedrock", "apiKey", "apiKey"]
     );
     assert_eq!(["account/updated", "account/rateLimits/updated"].map(|method| masked.seen(method).len()), [1, 0]);
+    assert!(refusal(&masked, "account/logout", Value::Null).await.contains("codex logout"));
     world.configure("app.real_account = true");
     let real = app(&world).await;
     assert_eq!(

@@ -141,3 +141,16 @@ async fn a_chat_from_elsewhere_is_announced_followed_and_paged_as_a_timeline() {
     let summary = client.call("getConversationSummary", json!({"conversationId": thread.id})).await;
     assert_eq!(summary["summary"]["preview"], "draw it");
 }
+
+#[tokio::test]
+async fn a_turn_that_the_app_only_overhears_still_ends_with_its_own_client() {
+    let (world, gate) = (World::builder().without("claude").build().await, Gate::new());
+    world.openai.script([say("Never finished").held(&gate)]);
+    let (client, other) = (app(&world).await, world.client().await);
+    other.start_thread(CODEX_MODEL).await.start_turn("go").await;
+    gate.reached().await;
+
+    other.kill().await;
+
+    assert_eq!(client.next("turn/completed").await["turn"]["status"], "interrupted");
+}

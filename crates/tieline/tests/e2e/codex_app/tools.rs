@@ -70,3 +70,30 @@ async fn another_clients_tool_runs_unasked_and_its_failure_reaches_claude() {
     assert_eq!(turn.completed().await.item("dynamicToolCall")["success"], false);
     assert!(world.anthropic.last_request().tool_results()[0].contains("out-of-order"));
 }
+
+#[tokio::test]
+async fn only_the_app_runs_its_tools_and_they_still_ask_in_another_clients_fork() {
+    let world = World::builder().without("codex").build().await;
+    let call = || mcp_tool("codex_app", "create_worktree", json!({}));
+    world.anthropic.script([call(), say("Nobody has it."), call(), say("Made.")]);
+    let (client, other) = (app(&world).await, world.client().await);
+    let source = client.start_thread_with("sonnet", tools()).await;
+    let fork = other.resume(&source.id).await.fork(json!({})).await;
+    client.close().await;
+    let start_and_accept = async || {
+        let turn = fork.start_turn("make a worktree").await;
+        let card = turn.next_approval().await;
+        assert_eq!(card.method, "mcpServer/elicitation/request");
+        card.answer(json!({"action": "accept"})).await;
+        turn
+    };
+
+    assert_eq!(start_and_accept().await.completed().await.statuses_of("dynamicToolCall"), [Status::Failed]);
+
+    let in_app = app(&world).await.resume(&fork.id).await;
+    let turn = start_and_accept().await;
+    let asked = in_app.client.next_message("the call", |message| message["method"] == "item/tool/call").await;
+    in_app.client.send(json!({"id": asked["id"], "result": answer("made", true)})).await;
+    assert_eq!(turn.completed().await.statuses_of("dynamicToolCall"), [Status::Completed]);
+    assert!(other.seen("item/tool/call").is_empty());
+}
