@@ -49,7 +49,7 @@ pub struct Threads {
     pub tasks: TaskTracker,
     /// Woken when a thread's task ends.
     pub unloaded: Notify,
-    /// Wakes all that wait on it when any thread's status changes.
+    /// Wakes all that wait on it when any thread's status changes, or a turn begins or ends.
     pub changed: Notify,
 }
 
@@ -64,6 +64,8 @@ pub struct Activity {
     /// The environment that its agent runs in.
     pub context: Option<Arc<Context>>,
     pub status: ThreadStatus,
+    /// Codex reports a thread idle a moment before it ends the turn, so the status does not tell.
+    pub has_turn: bool,
     pub working: bool,
     pub has_idle_process: bool,
 }
@@ -102,7 +104,7 @@ impl Threads {
     pub fn report(&self, id: &ThreadId, activity: Activity) {
         let mut entries = lock(&self.entries);
         let Some(entry) = entries.get_mut(id) else { return };
-        if entry.activity.status != activity.status {
+        if (&entry.activity.status, entry.activity.has_turn) != (&activity.status, activity.has_turn) {
             self.changed.notify_waiters();
         }
         let has_idle_process = activity.has_idle_process;

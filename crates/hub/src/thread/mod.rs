@@ -298,6 +298,7 @@ impl LiveThread {
             Activity {
                 context: Some(self.context.clone()),
                 status: self.conversation.status.clone(),
+                has_turn: self.conversation.active.is_some(),
                 working,
                 has_idle_process,
             },
