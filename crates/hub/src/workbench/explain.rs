@@ -30,8 +30,9 @@ const OUTPUT_TAIL_BYTES: usize = 1200;
 
 /// The turns that a model is being asked about, so that two windows pay once.
 #[derive(Default)]
-pub struct Explaining(Mutex<HashMap<(ThreadId, TurnId), Weak<Gate>>>);
+pub struct Explaining(Mutex<Gates>);
 
+type Gates = HashMap<(ThreadId, TurnId), Weak<Gate>>;
 type Gate = tokio::sync::Mutex<()>;
 
 struct Command {
