@@ -1,4 +1,4 @@
-// Cargo's build script runs this: `node bundle.js OUT_DIR SOURCE…`. With no arguments it only installs the packages.
+// Cargo's build script runs this: `node bundle.js OUT_DIR`. With no argument it only installs the packages.
 // Each step is skipped when its inputs have the content that they had the last time.
 
 import { execFileSync } from "node:child_process";
@@ -8,7 +8,8 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 
 const BUNDLE = "node_modules/.cache/bundle";
-const [output, ...sources] = process.argv.slice(2);
+const SOURCES = ["src", "index.html", "bundle.js", "vite.config.js", "package.json", "package-lock.json"];
+const [output] = process.argv.slice(2);
 
 function filesIn(path) {
   if (statSync(path).isFile()) return [path];
@@ -34,7 +35,8 @@ await whenChanged("packages", ["package-lock.json"], () =>
 );
 
 if (output) {
-  await whenChanged("bundle", sources, async () => {
+  for (const source of SOURCES) console.log(`cargo::rerun-if-changed=../../web/${source}`);
+  await whenChanged("bundle", SOURCES, async () => {
     const { build } = await import("vite");
     await build({ logLevel: "warn", build: { outDir: BUNDLE, emptyOutDir: true } });
     for (const file of filesIn(BUNDLE)) writeFileSync(file, gzipSync(readFileSync(file), { level: 9 }));

@@ -18,6 +18,8 @@ const noInlineStyles = {
 };
 
 export default {
+  // An editor serves the files from a folder of its own.
+  base: "./",
   plugins: [onlyWoff2, noInlineStyles],
   build: {
     target: ["chrome123", "firefox128", "safari18"],

@@ -20,7 +20,7 @@
 //! | See what the model was asked | [`ScriptedApi::request`], [`Request`] |
 //! | Speak the app-server protocol | [`Client`], then [`Thread`], [`Turn`], [`Approval`], [`Outcome`] |
 //! | Drive a terminal UI, a listener or `claude` itself | [`Terminal`], [`Background`], [`Claude`] |
-//! | Drive the web UI | [`Ui`], then [`Browser`] |
+//! | Drive the web UI, or VS Code | [`Ui`], then [`Browser`] |
 //! | Reach a world as another machine | [`Sshd`] |
 //! | Wait for something that sends no event | [`eventually`] |
 //!
@@ -37,6 +37,7 @@ pub mod pinned;
 mod schema;
 mod sshd;
 mod terminal;
+mod vscode;
 mod wait;
 mod world;
 

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 pub const CLAUDE_VERSION: &str = "2.1.358";
 pub const CODEX_VERSION: &str = "0.177.4";
+pub const ACP_SDK_VERSION: &str = "2.14.0";
+pub const CODE_SERVER_VERSION: &str = "4.114.0";
 pub const MCP_SDK_VERSION: &str = "1.32.3";
 
 /// A variable that names a folder with other versions of the two programs, as `cargo xtask compat` sets it.
@@ -29,6 +31,16 @@ pub fn codex() -> PathBuf {
 /// The official TypeScript SDK's folder.
 pub fn mcp_sdk() -> PathBuf {
     fetched("node_modules/@modelcontextprotocol/sdk")
+}
+
+/// Its conda environment.
+pub(crate) fn code_server() -> PathBuf {
+    fetched("code-server")
+}
+
+/// Where `cargo xtask dist` leaves the VS Code extension.
+pub fn vsix() -> PathBuf {
+    workspace().join("target/dist/tieline.vsix")
 }
 
 pub fn node() -> PathBuf {

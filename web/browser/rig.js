@@ -13,7 +13,8 @@ const flags = JSON.parse(process.env.CHROMIUM_FLAGS ?? "[]");
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: flags });
 const faults = [];
 
-export async function newContext(options = {}) {
+/** `isOwn` tells the addresses that may be loaded. */
+export async function newContext(options = {}, isOwn = ({ origin }) => origin === new URL(url).origin) {
   const context = await browser.newContext({
     viewport: { width: 1440, height: 900 },
     reducedMotion: "reduce",
@@ -24,10 +25,7 @@ export async function newContext(options = {}) {
   context.on("weberror", (error) => faults.push(error.error().stack));
   context.on("dialog", (dialog) => faults.push(`a script opened a dialog: ${dialog.message()}`));
   context.on("console", (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));
-  context.on(
-    "request",
-    (request) => new URL(request.url()).origin !== new URL(url).origin && faults.push(`loaded ${request.url()}`),
-  );
+  context.on("request", (request) => !isOwn(new URL(request.url())) && faults.push(`loaded ${request.url()}`));
   if (process.env.PAGE) await context.route("**/assets/*", serveFromFolder);
   return context;
 }
@@ -49,6 +47,11 @@ function serveFromFolder(route) {
 export async function openTab(context, address = url) {
   const page = await context.newPage();
   await page.goto(address);
+  return controlsOf(page);
+}
+
+/** `page` can also be a frame. */
+export function controlsOf(page) {
   const role = (kind, name, within = page) => within.getByRole(kind, { name, exact: typeof name === "string" });
   const composer = role("textbox", "Message");
   const transcript = role("region", "Conversation");
@@ -86,6 +89,11 @@ export async function step(name, work) {
     console.log(`failed: ${name}\n${error.stack}\n${faults.join("\n")}`);
     for (const page of browser.contexts().flatMap((context) => context.pages()))
       console.log(await page.locator("body").ariaSnapshot());
+    if (process.env.SCREENSHOTS)
+      await browser
+        .contexts()[0]
+        ?.pages()[0]
+        ?.screenshot({ path: `${process.env.SCREENSHOTS}/failure.png` });
     process.exit(1);
   }
 }

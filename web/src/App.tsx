@@ -1,7 +1,8 @@
 import { Unplug } from "lucide-react";
 import { lazy, Suspense, useEffect, useLayoutEffect } from "react";
+import { ConnectionFix } from "./actions/editor";
 import { takeShortcut } from "./actions/Palette";
-import { host, type Workspace } from "./host";
+import { host, threadsOf, type Workspace } from "./host";
 import { call, useConnection } from "./hub/connection";
 import { SidePanel } from "./panels/SidePanel";
 import { Guard } from "./parts/Guard";
@@ -22,14 +23,15 @@ const Settings = lazy(async () => ({ default: (await import("./pages/Settings"))
 const Usage = lazy(async () => ({ default: (await import("./pages/Usage")).Usage }));
 
 /** The thread that was open last, or else the workspace's latest. */
-async function firstThread({ roots }: Workspace): Promise<string | undefined> {
-  if (!usePreferences.getState().reopensThread) return undefined;
+async function firstThread(workspace: Workspace): Promise<string | undefined> {
+  if (host.autoResume === "off" || !usePreferences.getState().reopensThread) return undefined;
   const last = host.recall<string>("lastThread");
   const [remembered, latest] = await Promise.all([
     call("thread/list", { includedThreadIds: last ? [last] : [] }),
-    call("thread/list", { cwd: roots.map((root) => root.path), sortKey: "recency_at", limit: 20 }),
+    call("thread/list", { ...threadsOf(workspace), sortKey: "recency_at", limit: 20 }),
   ]);
-  return (remembered.data[0] ?? latest.data.find((thread) => !thread.parentThreadId))?.id;
+  const others = host.autoResume === "mappedOnly" ? [] : latest.data;
+  return (remembered.data[0] ?? others.find((thread) => !thread.parentThreadId))?.id;
 }
 
 function Start({ workspace }: { workspace: Workspace }) {
@@ -78,6 +80,7 @@ export function App() {
         {trouble ? (
           <Empty icon={Unplug} title="Not connected">
             {trouble}
+            <ConnectionFix code={failure.code} />
           </Empty>
         ) : (
           <Loading />

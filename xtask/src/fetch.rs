@@ -7,12 +7,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use testkit::pinned::{self, CLAUDE_VERSION, CODEX_VERSION, MCP_SDK_VERSION};
+use testkit::pinned::{self, ACP_SDK_VERSION, CLAUDE_VERSION, CODE_SERVER_VERSION, CODEX_VERSION, MCP_SDK_VERSION};
 use xshell::{Shell, cmd};
 
 pub fn everything(sh: &Shell) -> Result<()> {
     agents(sh)?;
     system_packages(sh, true)?;
+    code_server(sh)?;
     crate::web::install(sh)?;
     if which::which("cargo-nextest").is_err() {
         cmd!(sh, "cargo install --locked cargo-nextest").run()?;
@@ -20,13 +21,15 @@ pub fn everything(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
-/// The pinned `claude` and `codex`, the schema which that `codex` writes, and the official MCP client.
+/// The pinned `claude` and `codex`, the schema which that `codex` writes, and the official MCP and ACP clients.
 pub fn agents(sh: &Shell) -> Result<()> {
     let tools = pinned::folder();
     let packages = [
         format!("@anthropic-ai/claude-code@{CLAUDE_VERSION}"),
         format!("@openai/codex@{CODEX_VERSION}"),
         format!("@modelcontextprotocol/sdk@{MCP_SDK_VERSION}"),
+        format!("@agentclientprotocol/sdk@{ACP_SDK_VERSION}"),
+        "ajv@8".to_owned(),
     ];
     // The links are absolute, so a checkout that has moved needs new ones.
     let (stamp, installed) = (tools.join("installed"), format!("{} in {}\n", packages.join(" "), tools.display()));
@@ -59,6 +62,24 @@ pub fn agents(sh: &Shell) -> Result<()> {
         .envs([("HOME", home.path()), ("CODEX_HOME", home.path())])
         .status()?;
     ensure!(generated.success(), "codex could not write its schema");
+    Ok(sh.write_file(stamp, installed)?)
+}
+
+/// A real VS Code that a browser can drive, with the Node.js that it needs.
+fn code_server(sh: &Shell) -> Result<()> {
+    let folder = pinned::folder().join("code-server");
+    let (stamp, installed) = (folder.join("installed"), format!("{CODE_SERVER_VERSION} in {}\n", folder.display()));
+    if sh.read_file(&stamp).is_ok_and(|stamp| stamp == installed) {
+        return Ok(());
+    }
+    ensure!(
+        which::which("micromamba").is_ok(),
+        "micromamba is missing, and the extension's tests get code-server from conda-forge with it: \
+         install micromamba, then run this again"
+    );
+    sh.remove_path(&folder)?;
+    let options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
+    cmd!(sh, "micromamba create {options...} --prefix {folder} code-server={CODE_SERVER_VERSION}").run()?;
     Ok(sh.write_file(stamp, installed)?)
 }
 

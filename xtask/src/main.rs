@@ -2,6 +2,7 @@
 
 mod bench;
 mod demo;
+mod extension;
 mod fetch;
 mod soak;
 mod typescript;
@@ -14,11 +15,11 @@ use xshell::{Shell, cmd};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Install what the tests need: the pinned claude and codex, Codex's schema, the sandbox's tools, Chromium and nextest
+    /// Install what the tests need: the pinned claude and codex, Codex's schema, the sandbox's tools, Chromium, code-server and nextest
     Fetch,
     /// Check formatting, lints and types; run it before a commit
     Check,
-    /// The part of `check` for web/, which also writes the protocol's TypeScript types
+    /// The part of `check` for web/ and editors/, which also writes the protocol's TypeScript types
     CheckWeb,
     /// Fetch, check, and run every test
     Test {
@@ -26,6 +27,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// Build the VS Code extension, as target/dist/tieline.vsix
+    Dist,
     /// Try tieline with the real claude and codex on scripted models, in a scratch project; needs no account
     Demo(demo::Args),
     /// Measure a release build against the speed targets, and fail if one is missed
@@ -63,8 +66,10 @@ fn main() -> Result<()> {
             fetch::everything(&sh)?;
             check(&sh)?;
             web::test(&sh)?;
+            extension::package(&sh)?;
             Ok(cmd!(sh, "cargo nextest run --workspace {args...}").run()?)
         }
+        Task::Dist => extension::package(&sh),
         Task::Demo(args) => {
             fetch::agents(&sh)?;
             fetch::system_packages(&sh, args.screenshot)?;

@@ -11,8 +11,11 @@ pub fn install(sh: &Shell) -> Result<()> {
 pub fn check(sh: &Shell) -> Result<()> {
     install(sh)?;
     crate::typescript::generate(&sh.current_dir())?;
+    crate::extension::install(sh)?;
     let _inside = sh.push_dir("web");
-    cmd!(sh, "node_modules/.bin/biome check --error-on-warnings --config-path . . ../plugin/workflows").run()?;
+    let others = ["../plugin/workflows", "../editors/vscode"];
+    cmd!(sh, "node_modules/.bin/biome check --error-on-warnings --config-path . . {others...}").run()?;
+    cmd!(sh, "node_modules/.bin/tsc --project ../editors/vscode").run()?;
     Ok(cmd!(sh, "node_modules/.bin/tsc").run()?)
 }
 

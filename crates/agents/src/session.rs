@@ -121,7 +121,6 @@ impl McpServer {
 
 /// The hub sends none of these before [`Event::Ready`]. A native agent gets only `Handoff`, `Call` and `Answer`.
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "a thread sends only a few of these a turn")]
 pub enum Command {
     /// What the thread shows and the session lacks. The model must have it by its next request.
     Handoff(Handoff),

@@ -120,7 +120,7 @@ impl Hub {
         overrides: Vec<String>,
         transport: Transport,
     ) -> Self {
-        let (home, environment) = (Home::locate(environment), environment.variables().clone());
+        let (home, environment) = (Home::locate(environment), environment.for_hub());
         Self {
             home,
             hello: Arc::new(HelloParams {

@@ -58,10 +58,15 @@ const INCIDENTAL_PREFIXES: &[&str] = &[
     "CLAUDE_CODE_SESSION_",
 ];
 
+/// Endpoints' tokens from a client's own secret store: a JSON object whose keys are `NAME BASE_URL`.
+const LENT_TOKENS: &str = "TIELINE_TOKENS";
+
 /// One client's environment variables. Its `Debug` shows only the fingerprint, because they hold secrets.
 #[derive(Clone)]
 pub struct Environment {
     variables: Arc<BTreeMap<String, String>>,
+    /// Kept apart, so that no child process gets them.
+    lent_tokens: Option<Arc<str>>,
     fingerprint: Arc<str>,
 }
 
@@ -86,7 +91,7 @@ impl fmt::Display for Program {
 }
 
 impl Environment {
-    pub fn new(variables: BTreeMap<String, String>) -> Self {
+    pub fn new(mut variables: BTreeMap<String, String>) -> Self {
         let incidental = |name: &str| {
             INCIDENTAL.contains(&name) || INCIDENTAL_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         };
@@ -94,7 +99,8 @@ impl Environment {
         for (name, value) in variables.iter().filter(|(name, _)| !incidental(name)) {
             [name, "=", value, "\0"].iter().for_each(|part| hash.update(part));
         }
-        Self { variables: Arc::new(variables), fingerprint: hex::encode(&hash.finalize()[..16]).into() }
+        let lent_tokens = variables.remove(LENT_TOKENS).map(Arc::from);
+        Self { variables: Arc::new(variables), lent_tokens, fingerprint: hex::encode(&hash.finalize()[..16]).into() }
     }
 
     /// This process's variables, without those that are not UTF-8.
@@ -105,6 +111,23 @@ impl Environment {
 
     pub fn variables(&self) -> &BTreeMap<String, String> {
         &self.variables
+    }
+
+    /// With the endpoints' tokens of a client's secret store.
+    #[must_use]
+    pub fn lending(&self, tokens: String) -> Self {
+        Self::new(self.variables().clone().into_iter().chain([(LENT_TOKENS.to_owned(), tokens)]).collect())
+    }
+
+    /// All that the hub needs to make the same environment.
+    pub fn for_hub(&self) -> BTreeMap<String, String> {
+        let tokens = self.lent_tokens.as_deref().map(|tokens| (LENT_TOKENS.to_owned(), tokens.to_owned()));
+        self.variables().clone().into_iter().chain(tokens).collect()
+    }
+
+    pub fn lent_token(&self, endpoint: &str, base_url: &str) -> Option<String> {
+        let mut tokens: BTreeMap<String, String> = serde_json::from_str(self.lent_tokens.as_deref()?).ok()?;
+        tokens.remove(&format!("{endpoint} {base_url}"))
     }
 
     /// A variable that is set and not empty.

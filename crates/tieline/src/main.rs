@@ -1,5 +1,6 @@
 //! The `tieline` command: one module per front. A front adapts one kind of client to the hub, and holds no rules.
 
+mod acp;
 mod app_server;
 mod cli;
 mod doctor;
@@ -40,6 +41,7 @@ enum Command {
     Ui(ui::Args),
     Tui(tui::Args),
     AppServer(Box<app_server::Args>),
+    Acp(acp::Args),
     #[command(flatten)]
     Jobs(cli::jobs::Command),
     #[command(flatten)]
@@ -94,6 +96,7 @@ fn main() -> ExitCode {
         Command::Ui(args) => block_on(ui::run(args, overrides)).map(done),
         Command::Tui(args) => tui::run(args, overrides),
         Command::AppServer(args) => app_server::run(*args, overrides).map(done),
+        Command::Acp(args) => block_on(acp::run(args, overrides)).map(done),
         Command::Jobs(command) => block_on(cli::jobs::run(command, overrides)),
         Command::Relay(command) => block_on(cli::relay::run(command, overrides)),
         Command::Threads(args) => block_on(cli::threads::run(args, overrides)).map(done),

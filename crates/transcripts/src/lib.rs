@@ -27,7 +27,7 @@ pub use handoff::{Handoff, HandoffBuilder, Passage, READ_TOOL, Role, as_data};
 pub use jsonl::JsonlWriter;
 pub use lines::parse_js_line;
 pub use live::{Glance, Trace};
-pub use markdown::MarkdownWriter;
+pub use markdown::{MarkdownWriter, fenced};
 pub use retell::{Detail, retell};
 pub use transcript::{Format, Transcript};
 pub use vendor::{NewSession, SessionFile, is_written_by_tieline, session_files, stamp};

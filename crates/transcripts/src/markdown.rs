@@ -218,7 +218,8 @@ fn with_fences_closed(text: String) -> String {
     open.map_or_else(|| text.clone(), |fence| format!("{text}\n{fence}"))
 }
 
-fn fenced(text: &str) -> String {
+/// A code block that the text cannot close.
+pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{text}\n{fence}")

@@ -27,6 +27,7 @@ import {
   Waypoints,
 } from "lucide-react";
 import { showTemplates } from "../composer/Templates";
+import { host } from "../host";
 import type { Choice } from "../parts/Menu";
 import type { ListedThread } from "../protocol";
 import { conversation } from "../state/conversations";
@@ -111,6 +112,6 @@ export function allCommands(): Command[] {
     { label: "Bring in Claude Code and Codex sessions", icon: RefreshCw, run: threads.syncSessions },
     { label: "Import a file", icon: Upload, slash: "import", run: threads.importFile },
     { label: "Show or hide the side bar", icon: PanelLeft, key: "b", run: toggleSidebar },
-    { label: "Switch between light and dark", icon: SunMoon, run: switchTheme },
+    ...(host.editor ? [] : [{ label: "Switch between light and dark", icon: SunMoon, run: switchTheme }]),
   ];
 }

@@ -17,6 +17,7 @@ import { addToDraft, asDraft, clearDraft, draftOf } from "../state/drafts";
 import { go, showDialog, toast, usePreferences } from "../state/view";
 import { CodeBlock } from "../text/CodeBlock";
 import { counted, titleOf } from "../text/format";
+import { HandoffButtons } from "./editor";
 
 export const isPinned = (thread: ListedThread) => thread.section?.id === PINNED_SECTION;
 
@@ -133,13 +134,15 @@ export function askToExport(thread: ListedThread) {
 }
 
 export async function handOff(threadId: string, to: Vendor) {
-  const { command, abridged } = await call("tieline/history/handoff", { thread: threadId, to });
+  const handoff = await call("tieline/history/handoff", { thread: threadId, to });
+  const { command, abridged } = handoff;
   showDialog(
     <Dialog title={`Continue in ${agentName(to)}`}>
       <p>
         The thread is now also a {agentName(to)} session{abridged && ", shortened to fit"}. Run this in a terminal:
       </p>
       <CodeBlock code={command} language="sh" />
+      <HandoffButtons handoff={handoff} to={to} />
     </Dialog>,
   );
 }
@@ -150,6 +153,7 @@ export async function importFile() {
   const fresh = threads.filter(({ status }) => status !== "skipped").length;
   const damage = threads[0].skippedLines > 0 ? ` Skipped ${counted(threads[0].skippedLines, "damaged line")}.` : "";
   toast({ message: fresh > 0 ? `Imported ${counted(fresh, "thread")}.${damage}` : "That was here already." });
+  await host.editor?.adopt(threads.map(({ threadId }) => threadId));
   refreshLists();
   go("thread", threads[0].threadId);
 }
@@ -157,6 +161,7 @@ export async function importFile() {
 export async function syncSessions() {
   const all = usePreferences.getState().showsAllFolders || useConnection.getState().workspace?.roots.length !== 1;
   const { threads, failures } = await call("tieline/history/sync", { all });
+  await host.editor?.adopt(threads.map(({ threadId }) => threadId));
   refreshLists();
   toast({
     message:

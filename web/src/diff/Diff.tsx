@@ -1,10 +1,12 @@
-import { ChevronRight, MessageSquarePlus } from "lucide-react";
+import { ChevronRight, Columns2, MessageSquarePlus } from "lucide-react";
 import { Fragment, useContext, useMemo, useState } from "react";
-import { Button } from "../parts/buttons";
+import { host } from "../host";
+import { Button, IconButton } from "../parts/buttons";
 import { isComposing } from "../parts/Options";
 import { counted, relativeTo } from "../text/format";
 import { languageOf, useHighlighter } from "../text/highlight";
 import { FileLink, Folder } from "../text/Link";
+import { resolve } from "../text/links";
 import { type DiffLine, type FileDiff, parsePatch } from "./patch";
 
 const MORE_LINES = 1000;
@@ -92,7 +94,9 @@ function Lines({ file, firstLines = 300, onComment }: Props) {
 export function Diff(props: Props) {
   const { file, lead, startsOpen = true } = props;
   const [isOpen, setOpen] = useState(startsOpen);
-  const name = relativeTo(useContext(Folder), file.path);
+  const folder = useContext(Folder);
+  const name = relativeTo(folder, file.path);
+  const compare = () => host.editor?.openDiff({ ...file, path: resolve(folder, file.path) });
   const count = (kind: DiffLine["kind"]) => file.lines.filter((line) => line.kind === kind).length;
   return (
     <div className="card diff">
@@ -115,6 +119,9 @@ export function Diff(props: Props) {
           {count("removed") > 0 && <span className="bad">−{count("removed")}</span>}
           {file.lines.length === 0 && "No text to show"}
         </span>
+        {host.editor && file.lines.length > 0 && (
+          <IconButton icon={Columns2} label="Open in the diff editor" className="compare-sides" run={compare} />
+        )}
       </div>
       {isOpen && file.lines.length > 0 && <Lines {...props} />}
     </div>

@@ -1,5 +1,6 @@
 import { Failure, lostConnection } from "../hub/failure";
-import type { Host, Workspace } from "./host";
+import type { Host } from "./host";
+import type { Workspace } from "./workspace";
 
 function takeTokenFromAddress() {
   const token = new URLSearchParams(location.search).get("token");
@@ -41,7 +42,19 @@ function pickFile(): Promise<File | undefined> {
 
 export function browserHost(): Host {
   takeTokenFromAddress();
+  const darkness = matchMedia("(prefers-color-scheme: dark)");
   return {
+    name: "tieline-web",
+    autoResume: "mappedOrLatest",
+    isDark: () => darkness.matches,
+
+    onThemeChange(listener) {
+      darkness.addEventListener("change", listener);
+      return () => darkness.removeEventListener("change", listener);
+    },
+
+    startWorker: async (url) => new Worker(url, { type: "module" }),
+
     async connect(onMessage, onClose) {
       const workspace: Workspace = await (await request("/workspace")).json();
       const socket = new WebSocket(`ws://${location.host}/socket`, ["tieline", token()]);

@@ -1,14 +1,6 @@
 import type { ExportFormat, ImportResponse } from "../protocol";
-
-export interface Root {
-  name: string;
-  path: string;
-}
-
-export interface Workspace {
-  name: string;
-  roots: [Root, ...Root[]];
-}
+import type { EditorActions, PageEvents } from "./messages";
+import type { AutoResume, Workspace } from "./workspace";
 
 export interface Link {
   workspace: Workspace;
@@ -16,8 +8,22 @@ export interface Link {
   close(): void;
 }
 
+export interface Editor extends EditorActions {
+  on<E extends keyof PageEvents>(event: E, listener: (value: PageEvents[E]) => void): void;
+}
+
 /** All that the page needs from the program that shows it. */
 export interface Host {
+  /** The originator of the threads that the page starts. */
+  name: string;
+  autoResume: AutoResume;
+  /** Present inside an editor, which has viewers and a terminal of its own. */
+  editor?: Editor;
+  isDark(): boolean;
+  /** Returns the function that ends the listening. */
+  onThemeChange(listener: () => void): () => void;
+  /** `url` is one of the page's own scripts. */
+  startWorker(url: string): Promise<Worker>;
   /** Opens a connection to the hub. It rejects with a `Failure`. */
   connect(onMessage: (message: string) => void, onClose: () => void): Promise<Link>;
   /** Small values that belong to this workspace and outlive a reload. */

@@ -1,4 +1,6 @@
 import { browserHost } from "./browser";
+import { editorHost } from "./editor";
 
 export type * from "./host";
-export const host = browserHost();
+export * from "./workspace";
+export const host = "acquireVsCodeApi" in window ? await editorHost() : browserHost();

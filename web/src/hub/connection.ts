@@ -106,7 +106,7 @@ export async function stayConnected(): Promise<never> {
       const opened = await host.connect((message) => isOver || receive(message), end);
       link = opened;
       const { codexHome } = await call("initialize", {
-        clientInfo: { name: "tieline-web", version },
+        clientInfo: { name: host.name, version },
         capabilities: { experimentalApi: true },
         tieline: { titles: true, keepTurns: true },
       });

@@ -1,5 +1,7 @@
+import type { EditorFailureCode } from "../host/messages";
+
 export type FailureCode =
-  "connection-lost" | "server-stopped" | "token-expired" | "refused" | "unsupported" | "failed" | "page-error";
+  EditorFailureCode | "connection-lost" | "server-stopped" | "token-expired" | "refused" | "unsupported" | "page-error";
 
 /** An error with a code that stays the same from release to release, and words for a person. */
 export class Failure extends Error {

@@ -3,7 +3,8 @@
 import { RefreshCw } from "lucide-react";
 import { useEffect } from "react";
 import { create } from "zustand";
-import { call } from "../hub/connection";
+import { AgentFix } from "../actions/editor";
+import { call, useConnection } from "../hub/connection";
 import { IconButton } from "../parts/buttons";
 import { AgentMark, Spinner } from "../parts/marks";
 import type { AgentEntry } from "../protocol";
@@ -12,7 +13,8 @@ import { counted } from "../text/format";
 import { Words } from "../text/Words";
 
 const useChecked = create<{ agents?: AgentEntry[] }>(() => ({}));
-let hasChecked = false;
+/** The connection on which they were checked. Another may have other executables. */
+let checkedEpoch = 0;
 
 async function check() {
   const listed = await call("tieline/agent/list", { checkLogins: true });
@@ -22,13 +24,14 @@ async function check() {
 
 /** A check starts the agents, so it is made once, and then only when asked for. */
 function useCheckedAgents(): AgentEntry[] | undefined {
+  const epoch = useConnection((state) => state.epoch);
   useEffect(() => {
-    if (hasChecked) return;
-    hasChecked = true;
+    if (checkedEpoch === epoch) return;
+    checkedEpoch = epoch;
     check().catch(() => {
-      hasChecked = false;
+      checkedEpoch = 0;
     });
-  }, []);
+  }, [epoch]);
   return useChecked((state) => state.agents);
 }
 
@@ -43,6 +46,7 @@ function AgentList({ agents }: { agents: AgentEntry[] }) {
               {agentName(id)} {problem && <span className="badge warn">Not ready</span>}
             </span>
             <small>{problem ? <Words text={problem} /> : counted(models.length, "model")}</small>
+            {problem && <AgentFix id={id} problem={problem} />}
           </div>
           {problem ? (
             <IconButton icon={RefreshCw} label="Check again" run={check} />

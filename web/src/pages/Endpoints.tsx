@@ -1,5 +1,7 @@
-import { Pencil, Plus, Trash2 } from "lucide-react";
+import { KeyRound, Pencil, Plus, Trash2 } from "lucide-react";
+import { type Editor, host } from "../host";
 import { call } from "../hub/connection";
+import { useLoaded } from "../hub/queries";
 import { Button, IconButton } from "../parts/buttons";
 import { Field, FormDialog } from "../parts/Dialog";
 import { AgentMark } from "../parts/marks";
@@ -17,6 +19,8 @@ function EndpointForm({ endpoint, onChange }: { endpoint?: EndpointEntry; onChan
       tools: field("tools") !== "",
       token: field("token") || (field("forget") ? "" : null),
     });
+    if (endpoint && endpoint.baseUrl !== field("url").trim())
+      await host.editor?.forgetToken(endpoint.name, endpoint.baseUrl);
     onChange();
   }
   return (
@@ -30,14 +34,19 @@ function EndpointForm({ endpoint, onChange }: { endpoint?: EndpointEntry; onChan
       <Field label="Models" hint="Leave this empty to ask the server.">
         <input name="models" defaultValue={endpoint?.models.join(", ")} />
       </Field>
-      <Field label="Token" hint="Kept in the keyring or a private file, sent only to this URL, and never shown again.">
-        <input
-          name="token"
-          type="password"
-          autoComplete="off"
-          placeholder={endpoint?.hasToken ? "Saved. Type to replace it" : "Optional"}
-        />
-      </Field>
+      {!host.editor && (
+        <Field
+          label="Token"
+          hint="Kept in the keyring or a private file, sent only to this URL, and never shown again."
+        >
+          <input
+            name="token"
+            type="password"
+            autoComplete="off"
+            placeholder={endpoint?.hasToken ? "Saved. Type to replace it" : "Optional"}
+          />
+        </Field>
+      )}
       {endpoint?.hasToken && (
         <label className="choice">
           <input type="checkbox" name="forget" /> Forget the saved token
@@ -53,15 +62,30 @@ function EndpointForm({ endpoint, onChange }: { endpoint?: EndpointEntry; onChan
   );
 }
 
+/** An editor keeps tokens itself, and asks for them outside the page. */
+function EditorToken({ editor, endpoint: { name, baseUrl } }: { editor: Editor; endpoint: EndpointEntry }) {
+  const { data: isSaved } = useLoaded(() => editor.hasToken(name, baseUrl), [name, baseUrl]);
+  return (
+    <>
+      {isSaved && <span className="badge">Token in VS Code</span>}
+      <IconButton icon={KeyRound} label={`Set the token of ${name}`} run={() => editor.askForToken(name, baseUrl)} />
+    </>
+  );
+}
+
 export function Endpoints({ endpoints, onChange }: { endpoints: EndpointEntry[]; onChange(): void }) {
   const edit = (endpoint?: EndpointEntry) => showDialog(<EndpointForm endpoint={endpoint} onChange={onChange} />);
-  const remove = (name: string) =>
+  const remove = ({ name, baseUrl }: EndpointEntry) =>
     showDialog(
       <FormDialog
         title={`Remove ${name}?`}
         action="Remove"
         isDangerous
-        submit={() => call("tieline/endpoint/delete", { name }).then(onChange)}
+        submit={() =>
+          call("tieline/endpoint/delete", { name })
+            .then(() => host.editor?.forgetToken(name, baseUrl))
+            .then(onChange)
+        }
       >
         <p>Its saved token is forgotten. Its threads stay, and can go on with another model.</p>
       </FormDialog>,
@@ -78,8 +102,9 @@ export function Endpoints({ endpoints, onChange }: { endpoints: EndpointEntry[];
           {(endpoint.hasToken || endpoint.tokenEnv) && (
             <span className="badge">{endpoint.hasToken ? "Token saved" : `$${endpoint.tokenEnv}`}</span>
           )}
+          {host.editor && <EditorToken editor={host.editor} endpoint={endpoint} />}
           <IconButton icon={Pencil} label={`Edit ${endpoint.name}`} run={() => edit(endpoint)} />
-          <IconButton icon={Trash2} label={`Remove ${endpoint.name}`} run={() => remove(endpoint.name)} />
+          <IconButton icon={Trash2} label={`Remove ${endpoint.name}`} run={() => remove(endpoint)} />
         </li>
       ))}
       <li>

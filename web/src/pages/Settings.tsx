@@ -80,19 +80,23 @@ export function Settings() {
       <section>
         <h2>This page</h2>
         <div className="card list">
-          <Setting label="Theme">
-            <select
-              value={theme}
-              onChange={({ target }) => usePreferences.setState({ theme: target.value as Preferences["theme"] })}
-            >
-              <option value="system">As the system</option>
-              <option value="light">Light</option>
-              <option value="dark">Dark</option>
-            </select>
-          </Setting>
-          <Setting label="Reopen the last thread" hint="Otherwise the page starts on a new one">
-            <Switch isOn={reopensThread} set={(isOn) => usePreferences.setState({ reopensThread: isOn })} />
-          </Setting>
+          {!host.editor && (
+            <>
+              <Setting label="Theme">
+                <select
+                  value={theme}
+                  onChange={({ target }) => usePreferences.setState({ theme: target.value as Preferences["theme"] })}
+                >
+                  <option value="system">As the system</option>
+                  <option value="light">Light</option>
+                  <option value="dark">Dark</option>
+                </select>
+              </Setting>
+              <Setting label="Reopen the last thread" hint="Otherwise the page starts on a new one">
+                <Switch isOn={reopensThread} set={(isOn) => usePreferences.setState({ reopensThread: isOn })} />
+              </Setting>
+            </>
+          )}
           <Setting label="Desktop notifications" hint="When a thread that you are not looking at finishes or needs you">
             <Switch isOn={notifies} set={setNotifies} />
           </Setting>

@@ -1,15 +1,9 @@
 import { useSyncExternalStore } from "react";
+import { host } from "../host";
 import { usePreferences } from "../state/view";
-
-const system = matchMedia("(prefers-color-scheme: dark)");
-
-function onSystemChange(listener: () => void) {
-  system.addEventListener("change", listener);
-  return () => system.removeEventListener("change", listener);
-}
 
 export function useIsDark(): boolean {
   const theme = usePreferences((preferences) => preferences.theme);
-  const isSystemDark = useSyncExternalStore(onSystemChange, () => system.matches);
-  return theme === "system" ? isSystemDark : theme === "dark";
+  const isHostDark = useSyncExternalStore(host.onThemeChange, host.isDark);
+  return theme === "system" || host.editor ? isHostDark : theme === "dark";
 }

@@ -30,7 +30,7 @@ export interface CodexMethods {
   "thread/start": [wire.SettingsChange, Opened];
   "thread/resume": [Of<{ excludeTurns: true; initialTurnsPage: wire.TurnsListParams }>, Opened];
   "thread/fork": [Of<{ excludeTurns: true; lastTurnId: string; beforeTurnId: string }>, Opened];
-  "thread/loaded/list": [{ limit: number }, unknown];
+  "thread/loaded/list": [{ limit: number }, { data: string[] }];
   "thread/unsubscribe": [Of, unknown];
   "thread/archive": [Of, unknown];
   "thread/unarchive": [Of, unknown];

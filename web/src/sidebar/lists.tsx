@@ -1,6 +1,7 @@
 import { Archive, MessagesSquare, SearchX } from "lucide-react";
 import { useState } from "react";
 import { isPinned, syncSessions } from "../actions/threads";
+import { threadsOf } from "../host";
 import { call, useWorkspace } from "../hub/connection";
 import { useLoaded, useQuery } from "../hub/queries";
 import { Button } from "../parts/buttons";
@@ -32,9 +33,9 @@ function useThreads(params: ParamsOf<"thread/list">, pages = 1) {
   return useLoaded(() => listThreads(params, pages), [params, pages], useListVersion());
 }
 
-function useFolders(): string[] | undefined {
-  const { roots } = useWorkspace();
-  return usePreferences((state) => state.showsAllFolders) ? undefined : roots.map((root) => root.path);
+function useScope(): { cwd?: string[]; includedThreadIds?: string[] } {
+  const workspace = useWorkspace();
+  return usePreferences((state) => state.showsAllFolders) ? {} : threadsOf(workspace);
 }
 
 function Descendants({ parent, archived }: { parent: string; archived: boolean }) {
@@ -56,9 +57,9 @@ function periodOf({ thread }: Entry): string {
 }
 
 export function ThreadList({ archived }: { archived: boolean }) {
-  const [cwd, [pages, setPages]] = [useFolders(), useState(1)];
-  const { data, failure } = useThreads({ cwd, archived }, pages);
-  const pinned = useThreads({ cwd, archived, sectionId: PINNED_SECTION }).data?.entries ?? [];
+  const [scope, [pages, setPages]] = [useScope(), useState(1)];
+  const { data, failure } = useThreads({ ...scope, archived }, pages);
+  const pinned = useThreads({ ...scope, archived, sectionId: PINNED_SECTION }).data?.entries ?? [];
   const openId = useView(openThreadOf);
   const openParent = useConversation(openId, ({ thread }) => thread?.parentThreadId);
   if (failure) return <Problem failure={failure} />;
@@ -101,13 +102,15 @@ export function ThreadList({ archived }: { archived: boolean }) {
 
 /** Names that hold the text, and then threads whose messages have its words. */
 export function SearchResults({ text, archived }: { text: string; archived: boolean }) {
-  const cwd = useFolders();
-  const named = useThreads({ cwd, archived, searchTerm: text }).data?.entries;
+  const [scope, { roots }] = [useScope(), useWorkspace()];
+  const cwd = scope.includedThreadIds ? roots.map((root) => root.path) : scope.cwd;
+  const named = useThreads({ ...scope, archived, searchTerm: text }).data?.entries;
   const search = () =>
     Promise.all((cwd ?? [undefined]).map((folder) => call("tieline/history/search", { text, folder, limit: 30 })));
   const { data, failure } = useLoaded(search, [text, cwd]);
   const hits = data
     ?.flatMap((found) => found.data)
+    .filter((hit) => scope.includedThreadIds?.includes(hit.threadId) ?? true)
     .filter((hit) => !named?.some(({ thread }) => thread.id === hit.threadId));
   if (named?.length === 0 && hits?.length === 0) return <Empty icon={SearchX} title="No thread matches" />;
   return (

@@ -1,10 +1,11 @@
 import { ImageOff } from "lucide-react";
 import { createContext, type ReactNode, useContext } from "react";
+import { host } from "../host";
 import { call } from "../hub/connection";
 import { useLoaded } from "../hub/queries";
 import { Dialog } from "../parts/Dialog";
 import type { FileContent } from "../protocol";
-import { showDialog, showPanel } from "../state/view";
+import { attempt, showDialog, showPanel } from "../state/view";
 import { type FileLocation, resolve, targetOf } from "./links";
 
 /** The folder that relative paths start from. */
@@ -12,8 +13,9 @@ export const Folder = createContext("");
 
 export function FileLink({ children, ...location }: FileLocation & { children: ReactNode }) {
   const path = resolve(useContext(Folder), location.path);
+  const open = () => host.editor?.openFile({ ...location, path }) ?? showPanel({ ...location, kind: "file", path });
   return (
-    <button type="button" className="link" title={path} onClick={() => showPanel({ ...location, kind: "file", path })}>
+    <button type="button" className="link" title={path} onClick={() => attempt(open)}>
       {children}
     </button>
   );

@@ -1,12 +1,14 @@
 // Syntax colours, worked out off the main thread.
 
 import { type ReactNode, useEffect, useState } from "react";
+import { host } from "../host";
 import { useSettled } from "../hub/queries";
+import workerUrl from "./highlight.worker.ts?worker&url";
 
 export type Span = [text: string, scope: string | undefined];
 
 const LARGEST_CODE = 300_000;
-let worker: Worker | undefined;
+let worker: Promise<Worker> | undefined;
 
 export const languageOf = (path: string) =>
   path.slice(Math.max(path.lastIndexOf("."), path.lastIndexOf("/")) + 1).toLowerCase();
@@ -17,10 +19,10 @@ export function useHighlighter(code: string, language: string): (line: string, i
   const settled = useSettled(code);
   useEffect(() => {
     if (!language || settled.length > LARGEST_CODE) return;
-    worker ??= new Worker(new URL("./highlight.worker.ts", import.meta.url), { type: "module" });
+    worker ??= host.startWorker(workerUrl);
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = ({ data }) => setLines(data);
-    worker.postMessage({ code: settled, language }, [port2]);
+    worker.then((started) => started.postMessage({ code: settled, language }, [port2]));
     return () => port1.close();
   }, [settled, language]);
   return (line, index) => {

@@ -39,8 +39,9 @@ function useChoices(): Choices | undefined {
 }
 
 export function NewThread() {
-  const { roots } = useWorkspace();
-  const [root, setRoot] = useState(roots[0]);
+  const { roots, activeRoot } = useWorkspace();
+  const [pickedRoot, setRoot] = useState<string>();
+  const root = roots.find(({ path }) => path === (pickedRoot ?? activeRoot)) ?? roots[0];
   const [starting, setStarting] = useState<{ input: UserInput[]; threadId: Promise<string> }>();
   const choices = useChoices();
 
@@ -59,6 +60,7 @@ export function NewThread() {
     const { thread } = await call("thread/start", { cwd: root.path, ...settings });
     update(thread.id, () => ({ thread }));
     await send(thread.id, input, { collaborationMode, effort });
+    host.editor?.adopt([thread.id]);
     usePicked.setState(({ model, effort }) => ({ model, effort }), true);
     setDraft(thread.id, draftOf(NEW_THREAD));
     clearDraft(NEW_THREAD);
@@ -74,7 +76,7 @@ export function NewThread() {
       label: other.name,
       hint: other.path,
       isChecked: other.path === root.path,
-      run: () => setRoot(other),
+      run: () => setRoot(other.path),
     }));
 
   return (

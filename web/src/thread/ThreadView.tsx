@@ -134,7 +134,9 @@ export function ThreadView({ threadId }: { threadId: string }) {
     turns.length + pending.length > 0 ? "turns" : isLoaded ? "none" : "unknown",
   );
   useEffect(() => {
-    if (thread) host.remember("lastThread", thread.id);
+    if (!thread) return;
+    host.remember("lastThread", thread.id);
+    host.editor?.adopt([thread.id]);
   }, [thread]);
 
   return (

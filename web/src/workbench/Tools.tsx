@@ -2,6 +2,7 @@
 
 import { Diamond, Wrench } from "lucide-react";
 import { lazy, Suspense, useEffect } from "react";
+import { host } from "../host";
 import { IconButton } from "../parts/buttons";
 import { Guard } from "../parts/Guard";
 import { Menu } from "../parts/Menu";
@@ -30,9 +31,11 @@ export function Tools({ cwd, model }: { cwd: string; model?: string }) {
     <>
       <div className="tools">
         <IconButton icon={project.icon} label={project.label} className={running && "running"} run={project.run} />
-        {toggles.map(([{ icon, label, run }, isOn]) => (
-          <IconButton key={label} icon={icon} label={label} aria-pressed={isOn} run={run} />
-        ))}
+        {toggles
+          .filter(([tool]) => !host.editor || tool === COMMIT)
+          .map(([{ icon, label, run }, isOn]) => (
+            <IconButton key={label} icon={icon} label={label} aria-pressed={isOn} run={run} />
+          ))}
       </div>
       <Menu label="Workspace" className="icon-button tools-menu" entries={workbenchCommands}>
         <Wrench />

@@ -1,4 +1,5 @@
 import { useState } from "react";
+import { host } from "../host";
 import { call } from "../hub/connection";
 import { useQuery } from "../hub/queries";
 import { Button } from "../parts/buttons";
@@ -55,9 +56,20 @@ export function WorkbenchSettings() {
         <Setting label="Explain commands after each turn" hint="Spends tokens on every turn that you watch">
           <Switch isOn={explainsTurns} set={(explainsTurns) => useHabits.setState({ explainsTurns })} />
         </Setting>
-        <Setting label="Voice input" hint="Adds a microphone to the composer. Only speech leaves this page">
-          <Switch isOn={dictates} set={(dictates) => useHabits.setState({ dictates })} />
-        </Setting>
+        {host.editor ? (
+          <div>
+            <span className="grow">
+              Voice input{" "}
+              <small>
+                VS Code gives no webview the microphone. To dictate, open this thread in <code>tieline ui</code>.
+              </small>
+            </span>
+          </div>
+        ) : (
+          <Setting label="Voice input" hint="Adds a microphone to the composer. Only speech leaves this page">
+            <Switch isOn={dictates} set={(dictates) => useHabits.setState({ dictates })} />
+          </Setting>
+        )}
         {dictates && voice && (
           <>
             <div>

@@ -1,5 +1,6 @@
 import { FileSearch, FolderTree, GitCommitHorizontal, Play, Settings2, Square, SquareTerminal } from "lucide-react";
 import type { Command } from "../actions/commands";
+import { host } from "../host";
 import { call } from "../hub/connection";
 import type { TerminalInfo } from "../protocol";
 import { currentFolder, toggleCommit, toggleFiles, toggleTerminal, useBench } from "./state";
@@ -25,9 +26,10 @@ export function workbenchCommands(): Command[] {
   return [
     runOrStop(runningIn(currentFolder(), useBench.getState().terminals)),
     { label: "Change the run command", icon: Settings2, run: () => editRunCommands() },
-    TERMINAL,
-    FILES,
-    { label: "Open a file", icon: FileSearch, slash: "open", key: "p", run: quickOpen },
+    // An editor has its own.
+    ...(host.editor
+      ? []
+      : [TERMINAL, FILES, { label: "Open a file", icon: FileSearch, slash: "open", key: "p", run: quickOpen }]),
     COMMIT,
   ];
 }

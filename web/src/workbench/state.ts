@@ -47,7 +47,8 @@ export const useBench = create<Bench>(() => ({ terminals: [], showsTree: false, 
 export const currentFolder = () => useBench.getState().cwd ?? useConnection.getState().workspace?.roots[0].path ?? "";
 export const noteDiskChange = () => useBench.setState(({ diskVersion }) => ({ diskVersion: diskVersion + 1 }));
 export const useDiskVersion = () => useBench((bench) => bench.diskVersion);
-export const showTerminal = (terminal: number) => useHabits.setState({ showsTerminal: true, terminal });
+export const showTerminal = (terminal: number) =>
+  host.editor?.showTerminal(terminal) ?? useHabits.setState({ showsTerminal: true, terminal });
 
 export async function newTerminal() {
   showTerminal((await call("tieline/terminal/open", { cwd: currentFolder() })).id);

@@ -11,9 +11,9 @@ use super::{
     table::{Pair, Row, Target},
 };
 
-const RUNS: usize = 7;
+pub const RUNS: usize = 7;
 const FOLLOW_UPS: usize = 7;
-const PROMPT: &str = "Greet me.";
+pub const PROMPT: &str = "Greet me.";
 pub const ANSWER: &str = "Hello.";
 
 pub async fn measure() -> Vec<Row> {
@@ -56,7 +56,7 @@ fn rows(vendor: &str, peer: &'static str, figures: [Pair; 2]) -> impl Iterator<I
     })
 }
 
-async fn served(server: &Server, model: &str) -> [f64; 2] {
+pub async fn served(server: &Server, model: &str) -> [f64; 2] {
     let client = server.connect().await;
     let thread = start_thread(&client, model).await;
     let times = converse(async || time_turn(&thread).await).await;
@@ -93,7 +93,7 @@ async fn claude_alone(world: &World) -> [f64; 2] {
 }
 
 /// The time of the first turn, and the median of the follow-ups.
-async fn converse(mut turn: impl AsyncFnMut() -> f64) -> [f64; 2] {
+pub async fn converse(mut turn: impl AsyncFnMut() -> f64) -> [f64; 2] {
     tokio::time::sleep(Duration::from_secs(2)).await;
     let first = turn().await;
     let mut follow_ups = Vec::new();

@@ -1,5 +1,6 @@
 //! The speed targets, measured from outside, with tieline and its peer taking turns in the same run.
 
+mod acp;
 mod fan_out;
 mod first_delta;
 mod history;
@@ -35,6 +36,8 @@ pub enum Family {
     CodexStream,
     /// From `turn/start` to the first delta
     FirstDelta,
+    /// The same through `tieline acp`
+    Acp,
     /// The same in a repository of 100,000 files
     Checkpoints,
     /// The first page of `thread/list`
@@ -75,6 +78,7 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::Stream => stream::measure_claude().await,
             Family::CodexStream => stream::measure_codex().await,
             Family::FirstDelta => first_delta::measure().await,
+            Family::Acp => acp::measure().await,
             Family::Checkpoints => first_delta::measure_in_large_repository().await,
             Family::List => history::measure_list().await,
             Family::Jobs => jobs::measure().await,

@@ -119,11 +119,12 @@ pub fn build(
     }
     if let Some(provider @ Provider { name, endpoint }) = provider {
         let mut table = json!({ "name": name, "base_url": endpoint.base_url, "wire_api": "responses" });
-        match (&endpoint.saved_token, &endpoint.token_env) {
-            (Some(_), _) => table["experimental_bearer_token"] = token.into(),
+        let is_lent = open.context.environment.lent_token(name, &endpoint.base_url).is_some();
+        match (is_lent || endpoint.saved_token.is_some(), &endpoint.token_env) {
+            (true, _) => table["experimental_bearer_token"] = token.into(),
             // Codex reads the token from the environment itself, so it is not in the request.
-            (None, Some(variable)) => table["env_key"] = variable.as_str().into(),
-            (None, None) => {}
+            (false, Some(variable)) => table["env_key"] = variable.as_str().into(),
+            (false, None) => {}
         }
         config.set_entry("model_providers", &provider.id(), table);
         // Only OpenAI's own servers run this tool.

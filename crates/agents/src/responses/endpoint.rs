@@ -24,6 +24,9 @@ pub fn context_window(endpoint: &Endpoint) -> u64 {
 }
 
 pub async fn token(name: &str, endpoint: &Endpoint, environment: &Environment) -> Result<Option<String>, Error> {
+    if let Some(token) = environment.lent_token(name, &endpoint.base_url) {
+        return Ok(Some(token));
+    }
     let (token, missing) = match (&endpoint.saved_token, &endpoint.token_env) {
         (None, None) => return Ok(None),
         (Some(SavedToken::InFile(token)), _) => return Ok(Some(token.clone())),

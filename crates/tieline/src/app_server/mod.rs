@@ -27,6 +27,9 @@ pub struct Args {
     /// The same as `--listen stdio://`
     #[arg(long, conflicts_with = "listen")]
     stdio: bool,
+    /// Take the first line of stdin as endpoints' tokens: a JSON object whose keys are `NAME BASE_URL`
+    #[arg(long, conflicts_with = "listen")]
+    tokens_on_stdin: bool,
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
@@ -104,7 +107,10 @@ impl FromStr for Listen {
 
 pub fn run(args: Args, mut overrides: Vec<String>) -> anyhow::Result<()> {
     overrides.extend(args.overrides.into_pairs());
-    let environment = Environment::current();
+    let environment = match args.tokens_on_stdin {
+        true => Environment::current().lending(stdio::first_line()?),
+        false => Environment::current(),
+    };
     let usual = || daemon::control_socket(&environment);
     match args.command {
         Some(Command::Daemon { action }) => return block_on(daemon::run(action, &environment, &overrides)),

@@ -49,6 +49,16 @@ pub fn serve(hub: &Hub) -> anyhow::Result<()> {
     if failures.is_empty() && client_left.load(Ordering::SeqCst) { Ok(()) } else { Err(Error::Lost.into()) }
 }
 
+/// Reads nothing beyond it.
+pub fn first_line() -> anyhow::Result<String> {
+    let mut stdin = Blocking(io::stdin().as_fd().try_clone_to_owned()?.into());
+    let (mut line, mut byte) = (Vec::new(), [0]);
+    while stdin.read(&mut byte)? == 1 && byte != *b"\n" {
+        line.extend(byte);
+    }
+    Ok(String::from_utf8(line)?)
+}
+
 /// Waits even if the parent left the descriptor non-blocking, as Node does with one that it shares.
 struct Blocking(File);
 

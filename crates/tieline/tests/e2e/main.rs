@@ -1,5 +1,6 @@
 //! Tests that drive the built binary and the real `claude` and `codex`, one module per feature.
 
+mod acp;
 mod authority;
 mod bad_requests;
 mod claude_accounts;
@@ -47,6 +48,7 @@ mod transports;
 mod upgrade;
 mod usage;
 mod vendor_switch;
+mod vscode;
 mod web_pages;
 mod web_server;
 mod workbench;

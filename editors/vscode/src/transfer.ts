@@ -1,0 +1,22 @@
+// Import and export, through VS Code's file dialogs.
+
+import { copyFile, rm } from "node:fs/promises";
+import { homedir } from "node:os";
+import { basename, join } from "node:path";
+import * as vscode from "vscode";
+import type { ExportFormat } from "../../../web/src/protocol";
+import type { Hub } from "./hub";
+
+export async function saveExport(hub: Hub, thread: string, format: ExportFormat, fileName: string) {
+  const target = await vscode.window.showSaveDialog({
+    defaultUri: vscode.Uri.file(join(homedir(), basename(fileName))),
+  });
+  if (!target) return;
+  const { path } = await hub.call("tieline/history/export", { thread, format });
+  await copyFile(path, target.fsPath).finally(() => rm(path));
+}
+
+export async function importFile(hub: Hub) {
+  const [file] = (await vscode.window.showOpenDialog({ title: "Import a transcript", openLabel: "Import" })) ?? [];
+  return file ? hub.call("tieline/history/import", { path: file.fsPath }) : null;
+}

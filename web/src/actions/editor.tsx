@@ -1,0 +1,81 @@
+// What an editor asks of the page, and the buttons that ask the editor.
+
+import { type Editor, host } from "../host";
+import { useConnection } from "../hub/connection";
+import type { FailureCode } from "../hub/failure";
+import { Button } from "../parts/buttons";
+import type { HandoffResponse, Vendor } from "../protocol";
+import { addToDraft, NEW_THREAD } from "../state/drafts";
+import { closeDialog, go, openThreadOf, useView } from "../state/view";
+import { takeShortcut } from "./Palette";
+
+const INSTALL = "cargo install --locked --path crates/tieline";
+
+function compose(text: string) {
+  const view = useView.getState();
+  // The page has yet to pick its first thread.
+  if (view.route.length === 0) {
+    const stop = useView.subscribe(() => {
+      stop();
+      compose(text);
+    });
+    return;
+  }
+  if (!openThreadOf(view)) go("new");
+  addToDraft(openThreadOf(view) ?? NEW_THREAD, { text });
+}
+
+export function serveEditor(editor: Editor) {
+  editor.on("compose", compose);
+  editor.on("go", (route) => go(...route));
+  editor.on("workspace", (workspace) => useConnection.setState((state) => (state.workspace ? { workspace } : {})));
+  // VS Code acts on each key that reaches the window, even one that the page has taken.
+  document.addEventListener("keydown", (event) => {
+    if (event.defaultPrevented) return;
+    takeShortcut(event);
+    if (event.defaultPrevented) event.stopPropagation();
+  });
+}
+
+export function ConnectionFix({ code }: { code: FailureCode }) {
+  const { editor } = host;
+  if (!editor) return null;
+  if (code === "no-folder") return <Button run={() => editor.openFolder()}>Open a folder</Button>;
+  if (code === "untrusted") return <Button run={() => editor.manageTrust()}>Manage Workspace Trust</Button>;
+  if (code !== "tieline-missing") return <Button run={() => editor.showLog()}>Show the log</Button>;
+  return (
+    <>
+      <p>
+        To install it, run <code>{INSTALL}</code> in its source folder.
+      </p>
+      <Button run={() => editor.locate("tieline")}>Locate tieline…</Button>
+    </>
+  );
+}
+
+/** The hub's words name the command that installs an agent, or signs in to it. */
+export function AgentFix({ id, problem }: { id: string; problem: string }) {
+  const { editor } = host;
+  if (!editor || (id !== "claude" && id !== "codex")) return null;
+  const command = /`((?:npm install|claude|codex) [\w @/-]+)`/.exec(problem)?.[1];
+  const isMissing = /TIELINE_C/.test(problem);
+  return (
+    <div className="fixes">
+      {command && <Button run={() => editor.typeInTerminal(command)}>{isMissing ? "Install…" : "Sign in…"}</Button>}
+      {isMissing && <Button run={() => editor.locate(id)}>Locate…</Button>}
+    </div>
+  );
+}
+
+export function HandoffButtons({ handoff, to }: { handoff: HandoffResponse; to: Vendor }) {
+  const { editor } = host;
+  if (!editor) return null;
+  return (
+    <div className="fixes">
+      <Button run={() => editor.typeInTerminal(handoff.command).then(closeDialog)}>Put it in a terminal</Button>
+      {to === "claude" && (
+        <Button run={() => editor.openInClaudeCode(handoff).then(closeDialog)}>Open in Claude Code's extension</Button>
+      )}
+    </div>
+  );
+}
