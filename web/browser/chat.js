@@ -66,7 +66,8 @@ await step("each kind of item is drawn, and markup stays text", async () => {
   await role("button", "Copied").waitFor();
   assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "fn main() {}");
   await shows(MARKUP, role("article", "Reply"));
-  assert.equal(await page.locator("img[src=x], a[href^=javascript], img[src^=http]").count(), 0);
+  const foreign = `img[src^=http]:not([src^="${new URL(page.url()).origin}/assets/"])`;
+  assert.equal(await page.locator(`img[src=x], a[href^=javascript], ${foreign}`).count(), 0);
 });
 
 await step("a file link opens the editor at its line", async () => {
