@@ -36,8 +36,8 @@ pub async fn measure() -> Vec<Row> {
 }
 
 async fn in_editor(world: &World, model: &str) -> [f64; 2] {
-    // The same policy as the other side's threads.
-    let args = ["-c", "sandbox_mode=danger-full-access", "-c", "approval_policy=untrusted", "acp", "--model", model];
+    // No sandbox, as on the other side.
+    let args = ["-c", "sandbox_mode=danger-full-access", "acp", "--model", model];
     let mut process = world.tieline(args).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut editor = Editor { output: BufReader::new(process.stdout.take().unwrap()).lines(), process };
     editor.send("initialize", json!({"protocolVersion": 1})).await;
