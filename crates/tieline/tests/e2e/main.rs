@@ -41,6 +41,7 @@ mod remote;
 mod review;
 mod rewind;
 mod sshd;
+mod stored_formats;
 mod terminal_ui;
 mod threads;
 mod tokens;
