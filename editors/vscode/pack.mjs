@@ -1,4 +1,4 @@
-// `cargo xtask dist` runs this: `node pack.mjs FILE.vsix`.
+// `cargo xtask extension` runs this: `node pack.mjs FILE.vsix`.
 
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";

@@ -38,7 +38,7 @@ pub(crate) fn code_server() -> PathBuf {
     fetched("code-server")
 }
 
-/// Where `cargo xtask dist` leaves the VS Code extension.
+/// Where `cargo xtask extension` leaves the VS Code extension.
 pub fn vsix() -> PathBuf {
     workspace().join("target/dist/tieline.vsix")
 }

@@ -33,7 +33,7 @@ impl World {
         settings.as_object_mut().unwrap().extend(quiet.as_object().unwrap().clone());
         self.write(self.home.join("vscode/User/settings.json"), settings.to_string());
         let vsix = pinned::vsix();
-        assert!(vsix.exists(), "{} is missing: run `cargo xtask dist`", vsix.display());
+        assert!(vsix.exists(), "{} is missing: run `cargo xtask extension`", vsix.display());
         Ran::of(self.code_server().arg("--install-extension").arg(vsix)).await.success();
 
         let mut command = self.code_server();

@@ -3,6 +3,7 @@
 use std::{
     env::consts::{ARCH, OS},
     os::unix::fs::symlink,
+    path::Path,
     process::Command,
 };
 
@@ -24,23 +25,35 @@ pub fn everything(sh: &Shell) -> Result<()> {
 /// The pinned `claude` and `codex`, the schema which that `codex` writes, and the official MCP and ACP clients.
 pub fn agents(sh: &Shell) -> Result<()> {
     let tools = pinned::folder();
-    let packages = [
-        format!("@anthropic-ai/claude-code@{CLAUDE_VERSION}"),
-        format!("@openai/codex@{CODEX_VERSION}"),
+    let clients = [
         format!("@modelcontextprotocol/sdk@{MCP_SDK_VERSION}"),
         format!("@agentclientprotocol/sdk@{ACP_SDK_VERSION}"),
         "ajv@8".to_owned(),
     ];
     // The links are absolute, so a checkout that has moved needs new ones.
-    let (stamp, installed) = (tools.join("installed"), format!("{} in {}\n", packages.join(" "), tools.display()));
+    let installed = format!("{CLAUDE_VERSION} {CODEX_VERSION} {} in {}\n", clients.join(" "), tools.display());
+    let stamp = tools.join("installed");
     if sh.read_file(&stamp).is_ok_and(|stamp| stamp == installed) {
         return Ok(());
     }
-    ensure!(which::which("npm").is_ok(), "npm is missing: install Node.js, which brings it");
-    sh.create_dir(tools.join("bin"))?;
-    let options = ["--ignore-scripts", "--save-exact", "--no-package-lock", "--no-audit", "--no-fund"];
-    cmd!(sh, "npm install --prefix {tools} {options...} {packages...}").run()?;
+    npm_install(sh, &tools, &clients)?;
+    programs(sh, &tools, CLAUDE_VERSION, CODEX_VERSION)?;
 
+    let home = tempfile::tempdir_in(&tools)?;
+    let generated = Command::new(pinned::codex())
+        .args(["app-server", "generate-json-schema", "--experimental", "--out"])
+        .arg(tools.join("schema"))
+        .env_clear()
+        .envs([("HOME", home.path()), ("CODEX_HOME", home.path())])
+        .status()?;
+    ensure!(generated.success(), "codex could not write its schema");
+    Ok(sh.write_file(stamp, installed)?)
+}
+
+/// Installs these versions in `tools`, and links them from its `bin`.
+pub fn programs(sh: &Shell, tools: &Path, claude: &str, codex: &str) -> Result<()> {
+    npm_install(sh, tools, &[format!("@anthropic-ai/claude-code@{claude}"), format!("@openai/codex@{codex}")])?;
+    sh.create_dir(tools.join("bin"))?;
     // The packages' own commands are launchers. The native programs are in one package per platform.
     let (os, target) = if OS == "macos" { ("darwin", "apple-darwin") } else { ("linux", "unknown-linux-musl") };
     let cpu = if ARCH == "aarch64" { "arm64" } else { "x64" };
@@ -53,16 +66,14 @@ pub fn agents(sh: &Shell) -> Result<()> {
         std::fs::remove_file(&link).ok();
         symlink(native, link)?;
     }
+    Ok(())
+}
 
-    let home = tempfile::tempdir_in(&tools)?;
-    let generated = Command::new(pinned::codex())
-        .args(["app-server", "generate-json-schema", "--experimental", "--out"])
-        .arg(tools.join("schema"))
-        .env_clear()
-        .envs([("HOME", home.path()), ("CODEX_HOME", home.path())])
-        .status()?;
-    ensure!(generated.success(), "codex could not write its schema");
-    Ok(sh.write_file(stamp, installed)?)
+fn npm_install(sh: &Shell, folder: &Path, packages: &[String]) -> Result<()> {
+    ensure!(which::which("npm").is_ok(), "npm is missing: install Node.js, which brings it");
+    sh.create_dir(folder)?;
+    let options = ["--ignore-scripts", "--save-exact", "--no-package-lock", "--no-audit", "--no-fund"];
+    Ok(cmd!(sh, "npm install --prefix {folder} {options...} {packages...}").run()?)
 }
 
 /// A real VS Code that a browser can drive, with the Node.js that it needs.

@@ -1,7 +1,9 @@
 //! The project's only task runner: `cargo xtask --help`.
 
 mod bench;
+mod compat;
 mod demo;
+mod dist;
 mod extension;
 mod fetch;
 mod soak;
@@ -27,8 +29,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
-    /// Build the VS Code extension, as target/dist/tieline.vsix
+    /// Build a release in target/dist, and try its packages outside the checkout
     Dist,
+    /// Build only the VS Code extension, as target/dist/tieline.vsix
+    Extension,
+    /// Test what tieline assumes about claude and codex on other versions of them
+    Compat(compat::Args),
     /// Try tieline with the real claude and codex on scripted models, in a scratch project; needs no account
     Demo(demo::Args),
     /// Measure a release build against the speed targets, and fail if one is missed
@@ -69,7 +75,9 @@ fn main() -> Result<()> {
             extension::package(&sh)?;
             Ok(cmd!(sh, "cargo nextest run --workspace {args...}").run()?)
         }
-        Task::Dist => extension::package(&sh),
+        Task::Dist => block_on(dist::run(&sh)),
+        Task::Extension => extension::package(&sh),
+        Task::Compat(args) => compat::run(&sh, args),
         Task::Demo(args) => {
             fetch::agents(&sh)?;
             fetch::system_packages(&sh, args.screenshot)?;
