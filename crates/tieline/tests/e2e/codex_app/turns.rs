@@ -73,6 +73,7 @@ fn each_test_that_the_contract_names_exists() {
     fn sources(folder: &std::path::Path) -> String {
         let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         entries
+            .filter(|path| path.is_dir() || path.extension().is_some_and(|extension| extension == "rs"))
             .map(|path| if path.is_dir() { sources(&path) } else { std::fs::read_to_string(path).unwrap() })
             .collect()
     }
