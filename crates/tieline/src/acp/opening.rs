@@ -80,7 +80,7 @@ impl Opening {
     }
 
     pub async fn open(mut self, hub: Hub, editor: Editor) -> Result<Session> {
-        let following = self.follow(&hub).await?;
+        let following = self.follow(&hub, false).await?;
         let Following { client, opened, .. } = &following;
         let (thread, settings) = (opened.thread.id.clone(), opened.settings());
         let listing = AgentListParams { cwd: Some(settings.cwd.clone()), check_logins: false };
@@ -111,8 +111,9 @@ impl Opening {
     }
 
     /// The last turn is read in one step with the subscription, so nothing of it is missed or shown twice.
-    pub async fn follow(&self, hub: &Hub) -> Result<Following> {
-        let (client, events) = hub.connect(NAME).await.map_err(from_hub)?;
+    /// If it `is_patient`, it waits for a host that is down.
+    pub async fn follow(&self, hub: &Hub, is_patient: bool) -> Result<Following> {
+        let (client, events) = hub.reconnect(NAME, (!is_patient).then_some(0)).await.map_err(from_hub)?;
         let opened = match &self.thread {
             None => call(&client, "thread/start", &self.params).await?,
             Some(thread) => {
@@ -122,6 +123,19 @@ impl Opening {
             }
         };
         Ok(Following { client, events, opened })
+    }
+}
+
+impl Following {
+    /// The stored turns from `first` on.
+    pub async fn turns_from(&self, first: &TurnId) -> Result<Vec<Turn>> {
+        let (Some(last), mut turns) = (self.opened.last_turn(), Vec::new()) else { return Ok(Vec::new()) };
+        if last.id != *first {
+            let keep = |turn: &Turn| turns.extend((turn.id == *first || !turns.is_empty()).then(|| turn.clone()));
+            turns_before(&self.client, &self.opened.thread.id, &last.id, keep).await?;
+        }
+        turns.push(last.clone());
+        Ok(turns)
     }
 }
 

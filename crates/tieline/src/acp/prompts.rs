@@ -89,6 +89,10 @@ impl Session {
         self.interrupt(turn).await;
     }
 
+    pub(super) fn own_turn(&self) -> Option<TurnId> {
+        self.prompt.as_ref()?.turn.clone()
+    }
+
     /// Answers the prompts that wait, and leaves their turns alone.
     pub(super) fn give_up(&mut self) {
         let later = self.later.drain(..).map(|(_, responder)| responder);

@@ -8,7 +8,9 @@ use std::{
 use agent_client_protocol::v1::schema::{self as acp, SessionUpdate};
 use serde::{Deserialize, de::IgnoredAny};
 use tieline_client::{Client, Event, Events, Hub};
-use tieline_protocol::{Delta, Fields, ItemBody, RequestId, Settings, ThreadId, Turn, TurnId, methods::Empty};
+use tieline_protocol::{
+    Delta, Fields, Item, ItemBody, RequestId, Settings, ThreadId, Turn, TurnId, TurnStatus, methods::Empty,
+};
 use tokio::{sync::mpsc, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -113,12 +115,23 @@ impl Session {
             AbortOnDropHandle::new(tokio::spawn(listing))
         });
         loop {
+            // The link to a host was cut during this turn, which goes on there.
+            let cut = self.running.clone().or(self.own_turn()).filter(|_| self.link.is_none());
             tokio::select! {
+                following = self.reopening.follow(&self.hub, true), if cut.is_some() => {
+                    if self.catch_up(following, cut.unwrap_or_default()).await.is_err() {
+                        self.lose_hub();
+                    }
+                }
                 Some(event) = async { Some(self.link.as_mut()?.1.next().await) } => match event {
                     Some(event) => self.take_event(event).await,
+                    None if self.hub.host().is_some() && self.running.clone().or(self.own_turn()).is_some() => {
+                        self.link = None;
+                        self.asks.clear();
+                    }
                     None => self.lose_hub(),
                 },
-                order = orders.recv() => match order {
+                order = orders.recv() => match self.stop_waiting(order) {
                     Some(Order::Prompt(blocks, responder)) => self.later.push_back((blocks, responder)),
                     Some(Order::SetMode(mode, responder)) => reply(responder, self.choose(MODE, &mode).await.map(|_| Empty {})),
                     Some(Order::Choose(id, value, responder)) => reply(responder, self.choose(&id, &value).await),
@@ -133,6 +146,41 @@ impl Session {
             }
             self.start_next_prompt().await;
         }
+    }
+
+    /// The user's next request does not wait for a host to come back.
+    fn stop_waiting(&mut self, order: Option<Order>) -> Option<Order> {
+        if self.link.is_none() {
+            self.lose_hub();
+        }
+        order
+    }
+
+    async fn catch_up(&mut self, following: Result<Following>, cut: TurnId) -> Result<()> {
+        let following = following?;
+        let missed = following.turns_from(&cut).await?;
+        if missed.first().is_none_or(|turn| turn.id != cut) {
+            return Err(super::failed("the turn is gone"));
+        }
+        self.take_link(following);
+        let running = self.running.clone();
+        for turn in missed {
+            for item in &turn.items {
+                if !self.translator.is_settled(item) {
+                    self.show_item(&turn.id, item, true);
+                }
+            }
+            if turn.status != TurnStatus::InProgress {
+                self.end_turn(turn);
+            }
+        }
+        self.running = running;
+        Ok(())
+    }
+
+    fn take_link(&mut self, Following { client, events, opened }: Following) {
+        (self.link, self.running) = (Some((client, events)), opened.running_turn());
+        self.adopt(opened.settings());
     }
 
     /// A turn that another client started is not this editor's to end.
@@ -158,9 +206,9 @@ impl Session {
         if let Some((client, _)) = &self.link {
             return Ok(client.clone());
         }
-        let Following { client, events, opened } = self.reopening.follow(&self.hub).await?;
-        (self.link, self.running) = (Some((client.clone(), events)), opened.running_turn());
-        self.adopt(opened.settings());
+        let following = self.reopening.follow(&self.hub, false).await?;
+        let client = following.client.clone();
+        self.take_link(following);
         Ok(client)
     }
 
@@ -214,18 +262,10 @@ impl Session {
             }
             ("item/started" | "item/completed", _) => {
                 let Ok(ItemNotice { turn_id, item }) = serde_json::from_str(params.get()) else { return };
-                if !self.is_own_message(&item) {
-                    let updates = self.translator.item(&turn_id, &item, method == "item/completed");
-                    self.show(updates);
-                }
+                self.show_item(&turn_id, &item, method == "item/completed");
             }
             ("turn/started", About { turn: Some(turn), .. }) => self.note_start(turn.id).await,
-            ("turn/completed", About { turn: Some(turn), .. }) => {
-                self.close_turn();
-                if !self.note_end(&turn) {
-                    self.show(turn.error.map(|error| updates::notice(self.editor.shows_notices, &error.message)));
-                }
-            }
+            ("turn/completed", About { turn: Some(turn), .. }) => self.end_turn(turn),
             ("thread/settings/updated", About { thread_settings: Some(settings), .. }) => self.adopt(settings),
             _ => self.show(updates::fact(self.editor.shows_notices, &method, &params)),
         }
@@ -249,6 +289,20 @@ impl Session {
             }
         });
         self.asks.insert(id, AbortOnDropHandle::new(answering));
+    }
+
+    fn show_item(&mut self, turn: &TurnId, item: &Item, is_over: bool) {
+        if !self.is_own_message(item) {
+            let updates = self.translator.item(turn, item, is_over);
+            self.show(updates);
+        }
+    }
+
+    fn end_turn(&mut self, turn: Turn) {
+        self.close_turn();
+        if !self.note_end(&turn) {
+            self.show(turn.error.map(|error| updates::notice(self.editor.shows_notices, &error.message)));
+        }
     }
 
     fn close_turn(&mut self) {

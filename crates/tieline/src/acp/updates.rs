@@ -1,6 +1,6 @@
 //! A thread's notifications as ACP's session updates. It does no I/O.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use agent_client_protocol::v1::schema::{self as acp, ContentChunk, SessionUpdate, ToolCallUpdateFields};
 use serde::Deserialize;
@@ -52,6 +52,8 @@ struct OpenCall {
 pub struct Translator {
     streamed: HashMap<ItemId, Streamed>,
     open_calls: HashMap<acp::ToolCallId, OpenCall>,
+    /// The turn's calls that have ended, and its prompts. Catching up on the turn passes over them.
+    settled: HashSet<ItemId>,
 }
 
 impl Translator {
@@ -67,6 +69,10 @@ impl Translator {
             updates.extend(turn.error.iter().map(|error| quoted(&error.message)));
         }
         updates
+    }
+
+    pub fn is_settled(&self, item: &Item) -> bool {
+        self.settled.contains(&item.id)
     }
 
     pub fn delta(&mut self, Delta { turn, item, stream, text }: Delta) -> Option<SessionUpdate> {
@@ -89,6 +95,9 @@ impl Translator {
 
     pub fn item(&mut self, turn: &TurnId, item: &Item, is_over: bool) -> Vec<SessionUpdate> {
         if let Some(call) = tool_calls::tool_call(turn, item, is_over) {
+            if call.status != acp::ToolCallStatus::InProgress {
+                self.settled.insert(item.id.clone());
+            }
             return vec![self.call(call)];
         }
         if !is_over {
@@ -97,6 +106,7 @@ impl Translator {
         let shown = self.streamed.get(&item.id).map(|streamed| streamed.bytes);
         let (stream, text) = match item.body() {
             ItemBody::UserMessage { content, .. } => {
+                self.settled.insert(item.id.clone());
                 let chunks = content.iter().map(|part| chunk(turn, &item.id, input::block_of(part)));
                 return chunks.map(SessionUpdate::UserMessageChunk).collect();
             }
@@ -114,6 +124,7 @@ impl Translator {
     /// Closes the calls that the turn has left open.
     pub fn end_turn(&mut self) -> Vec<SessionUpdate> {
         self.streamed.clear();
+        self.settled.clear();
         let failed = ToolCallUpdateFields::new().status(acp::ToolCallStatus::Failed);
         self.open_calls.drain().map(|(id, _)| update(id, failed.clone())).collect()
     }

@@ -170,3 +170,44 @@ async fn what_is_wrong_on_a_host_is_named() {
     install("echo tieline-attach 7.0.0; cat").unwrap();
     assert!(error(&["jobs", "--host", "box"]).await.contains("the tieline on box is version 7.0.0"));
 }
+
+#[tokio::test]
+async fn an_acp_prompt_outlasts_a_cut_link_with_nothing_lost_or_doubled() {
+    let (here, halfway) = (World::new().await, Gate::new());
+    let (there, sshd) = machine("box", &here).await;
+    there.anthropic.answer_titles("Far");
+    let words = stream(["One half, ", "and the other."]).held_after(1, &halfway);
+    there.anthropic.script([testkit::read(there.home.join("app/notes.txt")), words]);
+    let editor = here.connect(&mut here.tieline(["acp", "--host", "box:app", "-m", "sonnet"]));
+    ["initialize", "session/new", "session/prompt", "session/update"].iter().for_each(|method| editor.allow(method));
+    let ask = async |id: u64, method: &str, params: Value| {
+        editor.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).await;
+        editor.next_message(method, |message| message["id"] == id).await
+    };
+    ask(1, "initialize", json!({"protocolVersion": 1})).await;
+    let session = ask(2, "session/new", json!({"cwd": here.project, "mcpServers": []})).await;
+    let id = session["result"]["sessionId"].as_str().unwrap();
+
+    let cut = async {
+        editor.next_where("session/update", |params| params["update"]["content"]["text"] == "One half, ").await;
+        sshd.set_down(true);
+        sshd.drop_connections();
+        halfway.release();
+        let onlooker = there.client().await;
+        eventually("the turn to end", async || onlooker.history(id).await[0].status == testkit::Status::Completed)
+            .await;
+        sshd.set_down(false);
+    };
+    let prompt = json!({"sessionId": id, "prompt": [{"type": "text", "text": "read the notes"}]});
+    let (answer, ()) = tokio::join!(ask(3, "session/prompt", prompt), cut);
+
+    assert_eq!(answer["result"]["stopReason"], "end_turn", "{answer}");
+    let updates = editor.seen("session/update");
+    let of_kind = |kind: &'static str| {
+        updates.iter().map(|params| &params["update"]).filter(move |update| update["sessionUpdate"] == kind)
+    };
+    let said =
+        String::from_iter(of_kind("agent_message_chunk").filter_map(|update| update["content"]["text"].as_str()));
+    assert!(said.ends_with("One half, and the other.") && said.matches("One half").count() == 1, "{said}");
+    assert_eq!([of_kind("tool_call").count(), of_kind("user_message_chunk").count()], [1, 0]);
+}
