@@ -1,8 +1,23 @@
-//! Bundles `web/` into the binary.
+//! Bundles `web/` into the binary, and chooses how that is linked.
 
 use std::{env, fs::File, path::Path, process::Command};
 
 fn main() {
+    bundle_web();
+    // Unpacked, the relocations are two megabytes that every start reads and every process maps.
+    if loads_packed_relocations() {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
+}
+
+/// glibc does from 2.36 on.
+fn loads_packed_relocations() -> bool {
+    let libc = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|ran| ran.stdout).unwrap_or_default();
+    let minor = String::from_utf8_lossy(&libc).trim().strip_prefix("glibc 2.").and_then(|minor| minor.parse().ok());
+    env::var_os("HOST") == env::var_os("TARGET") && minor.is_some_and(|minor: u32| minor >= 36)
+}
+
+fn bundle_web() {
     let web = Path::new(&env::var_os("CARGO_MANIFEST_DIR").expect("Cargo sets it")).join("../../web");
     // Builds with different profiles share the packages and the bundle.
     let turn = File::open(&web).expect("web/ is part of the repository");

@@ -9,6 +9,7 @@ use tokio::process::Command;
 use super::{
     memory::megabytes,
     sampling::{interleaved, timed},
+    server::quiet,
     table::{Pair, Row, Target},
 };
 
@@ -26,12 +27,15 @@ pub async fn measure() -> Vec<Row> {
     let [one] = interleaved(15, async || [ours.time(1).await], async || [peer.time(1).await]).await;
     let [many] = interleaved(5, async || [ours.time(AT_ONCE).await], async || [peer.time(AT_ONCE).await]).await;
     let [memory] = interleaved(3, async || [ours.megabytes().await], async || [peer.megabytes().await]).await;
+    // Its Codex would share pages with the next one.
+    ours.world.stop_hub().await;
+    quiet(&ours.world).await;
     let bare = Pair { ours: memory.ours, peer: peer.megabytes_of_one_codex().await };
     vec![
         Row::new("One short job, hub running", "codex exec", one, "ms", Target::AtMost(0.5)),
         Row::new("20 Codex jobs at once, time", "codex exec", many, "ms", Target::AtMost(0.5)),
         Row::new("20 Codex jobs at once, memory", "codex exec", memory, "MB", Target::AtMost(0.25)),
-        Row::new("The same, beside Codex's share of it", "20 threads in codex app-server", bare, "MB", Target::None),
+        Row::new("20 Codex jobs at once, memory beside a bare Codex", "codex app-server", bare, "MB", Target::None),
     ]
 }
 
