@@ -27,7 +27,11 @@ export default {
     assetsInlineLimit: 0,
     chunkSizeWarningLimit: 2000,
     reportCompressedSize: false,
-    rolldownOptions: { checks: { moduleLevelDirective: false, pluginTimings: false } },
+    rolldownOptions: {
+      checks: { moduleLevelDirective: false, pluginTimings: false },
+      // What the first load shares with lazy panels would otherwise come as dozens of small files.
+      output: { codeSplitting: { groups: [{ name: "page", tags: ["$initial"] }] } },
+    },
   },
   test: { include: ["test/*.test.ts"], pool: "threads", isolate: false },
 };
