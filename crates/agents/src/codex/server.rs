@@ -1,6 +1,6 @@
 //! One `codex app-server`, as a process or behind a socket, and the handle through which tasks use it.
 
-use std::{os::unix::process::ExitStatusExt, time::Duration};
+use std::{os::unix::process::ExitStatusExt, sync::Arc, time::Duration};
 
 use rustix::process::Signal;
 use serde::{Serialize, de::DeserializeOwned};
@@ -10,7 +10,7 @@ use tieline_protocol::{Error, Json, RequestId, SessionId, VERSION, encode_notifi
 use tokio::{
     io::{AsyncRead, AsyncWrite, DuplexStream, duplex},
     process::ChildStderr,
-    sync::{mpsc, oneshot},
+    sync::{Semaphore, mpsc, oneshot},
 };
 
 use super::{
@@ -25,6 +25,8 @@ use crate::{Child, Context, LineReader, LineWriter, child::last_lines};
 const STREAM_PAUSE: Duration = Duration::from_millis(1);
 const PIPE_BYTES: usize = 64 << 10;
 const STOP_GRACE: Duration = Duration::from_secs(2);
+/// Codex refuses a request while 128 wait in its queue, and opening a thread takes several.
+const MAX_OPENINGS: usize = 32;
 
 /// The process ends when the last clone is dropped.
 #[derive(Clone, Debug)]
@@ -32,6 +34,7 @@ pub struct Server {
     orders: mpsc::UnboundedSender<Order>,
     /// It is on another machine, and was started by somebody else.
     pub is_remote: bool,
+    pub openings: Arc<Semaphore>,
 }
 
 impl Server {
@@ -51,7 +54,11 @@ impl Server {
         let router = greet(Codex::server_key(context), pipes.stdin, broadcasts);
         let (sender, orders) = mpsc::unbounded_channel();
         tokio::spawn(serve(child, pipes.stdout, pipes.stderr, router, orders));
-        Ok(Self { orders: sender, is_remote: false })
+        Ok(Self::new(sender, false))
+    }
+
+    fn new(orders: mpsc::UnboundedSender<Order>, is_remote: bool) -> Self {
+        Self { orders, is_remote, openings: Arc::new(Semaphore::new(MAX_OPENINGS)) }
     }
 
     /// `carry` reads our lines from its first stream and writes Codex's to its second, until it says why it cannot.
@@ -73,7 +80,7 @@ impl Server {
             tokio::time::timeout(STOP_GRACE, &mut carrier).await.ok();
             carrier.abort();
         });
-        Self { orders: sender, is_remote: true }
+        Self::new(sender, true)
     }
 
     pub fn has_ended(&self) -> bool {
