@@ -89,8 +89,8 @@ impl Session {
         self.interrupt(turn).await;
     }
 
-    pub(super) fn own_turn(&self) -> Option<TurnId> {
-        self.prompt.as_ref()?.turn.clone()
+    pub(super) fn unfinished_turn(&self) -> Option<TurnId> {
+        self.running.clone().or_else(|| self.prompt.as_ref()?.turn.clone())
     }
 
     /// Answers the prompts that wait, and leaves their turns alone.

@@ -116,7 +116,7 @@ impl Session {
         });
         loop {
             // The link to a host was cut during this turn, which goes on there.
-            let cut = self.running.clone().or(self.own_turn()).filter(|_| self.link.is_none());
+            let cut = self.unfinished_turn().filter(|_| self.link.is_none());
             tokio::select! {
                 following = self.reopening.follow(&self.hub, true), if cut.is_some() => {
                     if self.catch_up(following, cut.unwrap_or_default()).await.is_err() {
@@ -125,7 +125,7 @@ impl Session {
                 }
                 Some(event) = async { Some(self.link.as_mut()?.1.next().await) } => match event {
                     Some(event) => self.take_event(event).await,
-                    None if self.hub.host().is_some() && self.running.clone().or(self.own_turn()).is_some() => {
+                    None if self.hub.host().is_some() && self.unfinished_turn().is_some() => {
                         self.link = None;
                         self.asks.clear();
                     }

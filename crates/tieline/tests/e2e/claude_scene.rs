@@ -71,7 +71,7 @@ pub async fn thread_in(world: &World, sandbox: &str, approvals: &str) -> Thread 
 }
 
 pub async fn full_access(world: &World) -> Thread {
-    thread_in(world, "danger-full-access", "never").await
+    crate::threads::unconfined(world, "sonnet").await
 }
 
 pub fn in_background(command: &str) -> Reply {

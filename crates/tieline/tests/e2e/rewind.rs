@@ -7,7 +7,10 @@ use testkit::{
     say, tool, write,
 };
 
-use crate::{claude_subagents::cast, threads::prompts};
+use crate::{
+    claude_subagents::cast,
+    threads::{prompts, unconfined},
+};
 
 async fn sh(world: &World, script: &str) -> String {
     Ran::of(&mut world.command("sh", ["-ec", script])).await.success()
@@ -17,14 +20,6 @@ async fn repository(world: &World) {
     sh(world, "git init -q; seq 9 >a; echo b >b; echo c >c; echo gone >gone; echo ignored >.gitignore; git add -A")
         .await;
     sh(world, "git -c user.name=A -c user.email=a@example.test commit -qm first; echo dirty >>a").await;
-}
-
-async fn start(world: &World, model: &str) -> Thread {
-    world
-        .client()
-        .await
-        .start_thread_with(model, json!({"sandbox": "danger-full-access", "approvalPolicy": "never"}))
-        .await
 }
 
 /// A real model takes seconds to call a tool. This one waits for the checkpoint, which asking for the diff does too.
@@ -50,7 +45,7 @@ fn column(list: &Value, name: &str) -> Vec<Value> {
 
 async fn rewinds_only_its_own_changes(world: &World, model: &str, api: &ScriptedApi) {
     repository(world).await;
-    let (ours, theirs, a) = (start(world, model).await, start(world, model).await, world.project.join("a"));
+    let (ours, theirs, a) = (unconfined(world, model).await, unconfined(world, model).await, world.project.join("a"));
     let git_state = "cat .git/index | cksum; git for-each-ref; git stash list; find .git/objects -type f | wc -l";
     let untouched = sh(world, git_state).await;
     work(&ours, api, "first", [bash("echo kept >first")]).await;
@@ -101,7 +96,7 @@ async fn a_codex_thread_rewinds_only_its_own_changes() {
 async fn a_conflict_changes_nothing_and_the_conversation_alone_is_offered() {
     let world = World::new().await;
     repository(&world).await;
-    let thread = start(&world, CODEX_MODEL).await;
+    let thread = unconfined(&world, CODEX_MODEL).await;
     work(&thread, &world.openai, "first", [bash("echo ours >b; echo made >made")]).await;
     world.write("b", "mine\n");
 
@@ -147,7 +142,7 @@ async fn a_git_that_hangs_delays_no_turn_and_is_reported_once() {
     let world = World::builder().stub("git", &stub).build().await;
     repository(&world).await;
     sh(&world, "mkfifo \"$TESTKIT_WORLD/fifo\"").await;
-    let thread = start(&world, CODEX_MODEL).await;
+    let thread = unconfined(&world, CODEX_MODEL).await;
     for prompt in ["first", "second"] {
         world.openai.script([bash("echo more >>b"), say("Done.")]);
         thread.run_turn(prompt).await;
@@ -169,7 +164,7 @@ async fn a_git_that_hangs_delays_no_turn_and_is_reported_once() {
 #[tokio::test]
 async fn outside_git_only_turns_that_could_not_write_rewind_unasked() {
     let world = World::new().await;
-    let thread = start(&world, CODEX_MODEL).await;
+    let thread = unconfined(&world, CODEX_MODEL).await;
     work(&thread, &world.openai, "first", [bash("touch made")]).await;
     work(&thread, &world.openai, "second", []).await;
 
@@ -183,7 +178,7 @@ async fn outside_git_only_turns_that_could_not_write_rewind_unasked() {
 async fn checkpoints_go_with_their_thread_or_when_cleaned() {
     let world = World::new().await;
     repository(&world).await;
-    let (kept, deleted) = (start(&world, CODEX_MODEL).await, start(&world, CODEX_MODEL).await);
+    let (kept, deleted) = (unconfined(&world, CODEX_MODEL).await, unconfined(&world, CODEX_MODEL).await);
     work(&kept, &world.openai, "first", [bash("echo small >small")]).await;
     work(&deleted, &world.openai, "first", [bash("head -c 3000000 /dev/urandom >large"), bash("rm large")]).await;
     let checkpoints =
@@ -211,7 +206,7 @@ async fn what_a_workflows_agent_wrote_is_the_threads_and_an_edit_while_it_thinks
     let steps = Vec::from_iter(gates.iter().zip(steps).map(|(gate, step)| hold(gate).and(step)));
     let lead = vec![tool("Workflow", json!({"script": script})), say("Started."), say("Over.")];
     cast(&world, vec![("the step", steps), ("lead-prompt", lead)]);
-    let thread = start(&world, "sonnet").await;
+    let thread = unconfined(&world, "sonnet").await;
 
     thread.run_turn("lead-prompt").await;
     thread.next_turn().await;

@@ -12,6 +12,14 @@ pub async fn talk(world: &World, thread: &Thread, names: &[&str]) -> Vec<Outcome
     outcomes
 }
 
+pub async fn unconfined(world: &World, model: &str) -> Thread {
+    world
+        .client()
+        .await
+        .start_thread_with(model, json!({"sandbox": "danger-full-access", "approvalPolicy": "never"}))
+        .await
+}
+
 pub fn prompts(history: &[Outcome]) -> Vec<String> {
     history.iter().flat_map(Outcome::prompts).collect()
 }

@@ -10,6 +10,8 @@ use axum::{
 use testkit::{Status, Thread, Value, World, eventually, json};
 use tokio::net::TcpListener;
 
+use crate::threads::unconfined;
+
 use super::closed_port;
 
 const CLAUDE_P: &str = r#"cd "$TESTKIT_WORLD"; echo "$@" > arguments
@@ -22,14 +24,6 @@ case "$(tail -n 1 input)" in
   *) echo '{"result":"An answer.","is_error":false,"subtype":"success","usage":{"input_tokens":5,"output_tokens":2}}' ;;
 esac"#;
 
-async fn start(world: &World, model: &str) -> Thread {
-    world
-        .client()
-        .await
-        .start_thread_with(model, json!({"sandbox": "danger-full-access", "approvalPolicy": "never"}))
-        .await
-}
-
 async fn failure(thread: &Thread, prompt: &str) -> String {
     thread.start_turn(prompt).await.finished().await.error.unwrap()
 }
@@ -41,13 +35,13 @@ async fn claude_p_answers_in_text_and_refuses_what_it_cannot_do() {
         World::builder().stub("claude-p", CLAUDE_P).without("claude").without("codex").config(config).build().await;
     let refused = world.run(["run", "-a", "tty", "go"]).await;
     assert!(refused.status.code() == Some(2) && refused.stderr.contains("cannot keep to a sandbox"), "{refused:?}");
-    assert!(failure(&start(&world, "tty/opus").await, "go").await.contains("tieline trust"));
+    assert!(failure(&unconfined(&world, "tty/opus").await, "go").await.contains("tieline trust"));
     assert!(!world.root.join("arguments").exists());
 
     world.run(["trust"]).await.success();
     let slow = world.run(["run", "-a", "tty", "-s", "danger-full-access", "--stall-timeout", "1ms", "slow"]).await;
     assert_eq!(slow.success(), "At last.\n", "its silence is no stall");
-    let thread = start(&world, "tty/opus").await;
+    let thread = unconfined(&world, "tty/opus").await;
     let agents = thread.client.call("tieline/agent/list", json!({})).await;
     assert_eq!(
         agents["agents"][2]["lacks"],
@@ -148,7 +142,7 @@ async fn threads_take_turns_on_an_http_bridge_and_each_is_retold_when_another_ha
     for kind in ["agentapi", "agent-http"] {
         let chat = stand_in(&world, kind).await;
         let last_prompt = || chat.lock().unwrap().messages.iter().rfind(|(is_user, _)| *is_user).unwrap().1.clone();
-        let (one, other) = (start(&world, "desk").await, start(&world, "desk").await);
+        let (one, other) = (unconfined(&world, "desk").await, unconfined(&world, "desk").await);
         assert_eq!(one.run_turn("first").await.answer(), "Answer 1.");
         assert_eq!((one.run_turn("second").await.answer(), &*last_prompt()), ("Answer 2.", "second"));
 
@@ -173,12 +167,12 @@ async fn an_http_bridge_that_is_down_elsewhere_or_asking_for_trust_gets_no_messa
     let world = World::new().await;
     let (_closed, port) = closed_port();
     configure(&world, "agentapi", port);
-    assert!(failure(&start(&world, "desk").await, "go").await.contains("`desk` cannot be reached"));
+    assert!(failure(&unconfined(&world, "desk").await, "go").await.contains("`desk` cannot be reached"));
 
     let chat = stand_in(&world, "agentapi").await;
     let elsewhere = world.run(["run", "-a", "desk", "-s", "danger-full-access", "-C", "../outside", "go"]).await;
     assert!(elsewhere.failure().contains("works only in"));
     chat.lock().unwrap().messages.push((false, "Quick safety check\n❯ 1. Yes, I trust this folder".to_owned()));
-    assert!(failure(&start(&world, "desk").await, "go").await.contains("whether to trust its folder"));
+    assert!(failure(&unconfined(&world, "desk").await, "go").await.contains("whether to trust its folder"));
     assert_eq!(chat.lock().unwrap().messages.len(), 1);
 }
