@@ -14,7 +14,9 @@ mod router;
 mod server;
 mod session;
 mod thread_config;
+mod tool_list;
 mod translate;
+mod user_config;
 
 use std::sync::Arc;
 

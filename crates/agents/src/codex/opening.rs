@@ -1,6 +1,6 @@
 //! Starts, resumes or forks Codex's thread, and gives it the settings that ours has.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
@@ -16,8 +16,9 @@ use super::{
     names::Names,
     server::{Server, gone, read_answer},
     session::Link,
-    thread_config::{self, UserConfig},
+    thread_config,
     translate::Translator,
+    user_config::UserConfig,
 };
 use crate::{Description, Mark, Open, Ready, responses::endpoint};
 
@@ -44,13 +45,13 @@ struct Opening<'a> {
     open: &'a Open,
     provider: Option<&'a Provider>,
     names: Names,
-    user: UserConfig,
+    user: Arc<UserConfig>,
     /// Those that starting, resuming and forking have in common.
     params: Fields,
 }
 
 pub async fn open(server: Server, provider: Option<&Provider>, open: &Open) -> Result<Opened, Error> {
-    let _place = server.openings.acquire().await;
+    let _place = server.shared.openings.acquire().await;
     let (opened, account) =
         tokio::join!(async { Opening::new(server.clone(), provider, open).await?.run().await }, account::kind(&server));
     let account = if provider.is_some() { AccountKind::Endpoint } else { account };
@@ -59,19 +60,14 @@ pub async fn open(server: Server, provider: Option<&Provider>, open: &Open) -> R
 
 impl<'a> Opening<'a> {
     async fn new(server: Server, provider: Option<&'a Provider>, open: &'a Open) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Answer {
-            config: UserConfig,
-            layers: Option<Vec<Fields>>,
-        }
         let settings = &open.settings;
         // With none, a gateway chooses.
-        let cwd = Some(&settings.cwd).filter(|cwd| !cwd.as_os_str().is_empty());
-        let asked = json!({ "cwd": cwd, "includeLayers": open.trusted && open.toolset.is_some() });
-        let Answer { config: mut user, layers } = server.ask("config/read", asked).await?;
-        layers.iter().flatten().filter_map(|layer| layer.get("config")).for_each(|layer| user.add_mcp_servers(layer));
-        if let Some(missing) =
-            open.toolset.as_ref().and_then(|toolset| toolset.missing_server(|name| user.has_mcp_server(name)))
+        let cwd = Some(settings.cwd.as_path()).filter(|cwd| !cwd.as_os_str().is_empty());
+        let user = UserConfig::read(&server, cwd, open.trusted && open.toolset.is_some()).await?;
+        if let Some(missing) = open
+            .toolset
+            .as_ref()
+            .and_then(|toolset| toolset.missing_server(|name| user.mcp_servers().any(|(known, _)| known == name)))
         {
             return Err(Error::invalid(format_args!(
                 "Codex has no MCP server `{missing}`; `codex mcp list` shows those that it has"

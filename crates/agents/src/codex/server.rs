@@ -1,6 +1,11 @@
 //! One `codex app-server`, as a process or behind a socket, and the handle through which tasks use it.
 
-use std::{os::unix::process::ExitStatusExt, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    os::unix::process::ExitStatusExt,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use rustix::process::Signal;
 use serde::{Serialize, de::DeserializeOwned};
@@ -17,6 +22,7 @@ use super::{
     Broadcast, Codex,
     messages::{Order, Recipient},
     router::Router,
+    user_config::Remembered,
 };
 use crate::{Child, Context, LineReader, LineWriter, child::last_lines};
 
@@ -29,12 +35,20 @@ const STOP_GRACE: Duration = Duration::from_secs(2);
 const MAX_OPENINGS: usize = 32;
 
 /// The process ends when the last clone is dropped.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Server {
     orders: mpsc::UnboundedSender<Order>,
     /// It is on another machine, and was started by somebody else.
     pub is_remote: bool,
-    pub openings: Arc<Semaphore>,
+    pub shared: Arc<Shared>,
+}
+
+/// What the threads in one process have in common.
+pub struct Shared {
+    pub openings: Semaphore,
+    pub config: Remembered,
+    /// The entries of the MCP servers whose tools it has been made to keep.
+    pub tool_lists: Mutex<HashSet<String>>,
 }
 
 impl Server {
@@ -58,7 +72,8 @@ impl Server {
     }
 
     fn new(orders: mpsc::UnboundedSender<Order>, is_remote: bool) -> Self {
-        Self { orders, is_remote, openings: Arc::new(Semaphore::new(MAX_OPENINGS)) }
+        let (openings, (config, tool_lists)) = (Semaphore::new(MAX_OPENINGS), Default::default());
+        Self { orders, is_remote, shared: Arc::new(Shared { openings, config, tool_lists }) }
     }
 
     /// `carry` reads our lines from its first stream and writes Codex's to its second, until it says why it cannot.

@@ -11,6 +11,7 @@ use super::{
     opening::{self, Opened},
     refusals::Refusals,
     server::Server,
+    tool_list,
     translate::Translator,
 };
 use crate::{Command, Event, Open, Port, Session};
@@ -38,6 +39,9 @@ pub async fn serve(server: Result<Server, Error>, provider: Option<Provider>, op
     port.events.send(vec![Event::Ready(Box::new(ready))]).await.ok();
     if let Some(mut link) = link {
         link.run(&mut port, refusals).await;
+        if let Some(tools) = open.tools {
+            tokio::spawn(tool_list::keep(link.server.clone(), tools));
+        }
         return link.release().await;
     }
     while let Some(command) = port.commands.recv().await {

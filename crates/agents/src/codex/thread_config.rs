@@ -1,15 +1,11 @@
 //! The `config` overrides of one thread: trust, tools, instructions and provider.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
-use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 use tieline_protocol::Toolset;
 
-use super::Provider;
+use super::{Provider, user_config::UserConfig};
 use crate::{McpServer, Open};
 
 /// The features that give a model tools, or run something beside it.
@@ -27,65 +23,6 @@ const TOOL_FEATURES: &[&str] = &[
     "tool_suggest",
     "view_image",
 ];
-
-/// The part of Codex's settings, as they stand for a folder, that bears on opening a thread there.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct UserConfig {
-    pub model_context_window: Option<u64>,
-    sandbox_mode: Option<IgnoredAny>,
-    default_permissions: Option<IgnoredAny>,
-    project_doc_fallback_filenames: Option<Vec<String>>,
-    mcp_servers: Option<BTreeMap<String, Transport>>,
-    projects: Option<BTreeMap<PathBuf, Project>>,
-}
-
-#[derive(Deserialize)]
-struct Transport {
-    command: Option<String>,
-    url: Option<String>,
-}
-
-impl Transport {
-    /// Codex refuses an entry with neither, and may not load the file that has the rest of this one.
-    fn disabled(&self) -> Value {
-        match (&self.command, &self.url) {
-            (Some(command), _) => json!({ "enabled": false, "command": command }),
-            (None, Some(url)) => json!({ "enabled": false, "url": url }),
-            (None, None) => json!({ "enabled": false }),
-        }
-    }
-}
-
-#[derive(Deserialize)]
-struct Project {
-    trust_level: Option<String>,
-}
-
-impl UserConfig {
-    pub fn names_a_sandbox(&self) -> bool {
-        self.sandbox_mode.is_some() || self.default_permissions.is_some()
-    }
-
-    /// Takes in the servers of a project's own file, which Codex counts only if it trusts the folder itself.
-    pub fn add_mcp_servers(&mut self, layer: Self) {
-        for (name, transport) in layer.mcp_servers.into_iter().flatten() {
-            self.mcp_servers.get_or_insert_default().entry(name).or_insert(transport);
-        }
-    }
-
-    pub fn has_mcp_server(&self, name: &str) -> bool {
-        self.mcp_servers.as_ref().is_some_and(|servers| servers.contains_key(name))
-    }
-
-    /// The folders at or above `cwd` to which the user gave this level of trust in Codex.
-    fn above<'a>(&'a self, cwd: &'a Path, level: &'a str) -> impl Iterator<Item = &'a Path> {
-        let projects = self.projects.iter().flatten();
-        projects
-            .filter(move |(folder, project)| cwd.starts_with(folder) && project.trust_level.as_deref() == Some(level))
-            .map(|(folder, _)| folder.as_path())
-    }
-}
 
 impl Provider {
     /// Its id in Codex, which no provider of the user's own has.
@@ -137,19 +74,21 @@ pub fn build(
     if open.bare {
         config.strip(user);
     } else if let Some(tools) = &open.tools {
-        let mut server = json!(tools);
-        server["default_tools_approval_mode"] = "approve".into();
-        tools.guarded.iter().for_each(|tool| server["tools"][tool]["approval_mode"] = "auto".into());
-        if !tools.withheld.is_empty() {
-            server["disabled_tools"] = json!(tools.withheld);
-        }
-        // A call can wait for a job, and returns by itself well before this.
-        server["tool_timeout_sec"] = 3600.into();
-        server["enabled"] = true.into();
-        // Codex keeps a server's list of tools for each folder that it runs in.
-        server["cwd"] = "/".into();
-        config.set_entry("mcp_servers", McpServer::NAME, server);
+        config.add(tools);
     }
+    config.0
+}
+
+/// For a thread that only loads `tools`.
+pub fn for_tools_alone(user: &UserConfig, tools: &McpServer) -> Map<String, Value> {
+    const NOWHERE: &str = "tieline.nowhere";
+    let mut config = Overrides(Map::new());
+    config.strip(user);
+    config.add(tools);
+    // A new thread runs the user's shell, and connects to its provider if that takes WebSockets.
+    config.set_entry("features", "shell_snapshot", false.into());
+    config.set_entry("model_providers", NOWHERE, json!({ "name": NOWHERE, "base_url": "nowhere:" }));
+    config.set("model_provider", NOWHERE);
     config.0
 }
 
@@ -174,9 +113,24 @@ impl Overrides {
         self.set(table, entries);
     }
 
+    fn add(&mut self, tools: &McpServer) {
+        let mut server = json!(tools);
+        server["default_tools_approval_mode"] = "approve".into();
+        tools.guarded.iter().for_each(|tool| server["tools"][tool]["approval_mode"] = "auto".into());
+        if !tools.withheld.is_empty() {
+            server["disabled_tools"] = json!(tools.withheld);
+        }
+        // A call can wait for a job, and returns by itself well before this.
+        server["tool_timeout_sec"] = 3600.into();
+        server["enabled"] = true.into();
+        // Codex keeps a server's list of tools for each folder that it runs in.
+        server["cwd"] = "/".into();
+        self.set_entry("mcp_servers", McpServer::NAME, server);
+    }
+
     /// Naming a server for a job is consent to its tools, since nobody is there to ask.
     fn limit(&mut self, user: &UserConfig, toolset: &Toolset) {
-        for (name, transport) in user.mcp_servers.iter().flatten() {
+        for (name, transport) in user.mcp_servers() {
             let named = json!({ "enabled": true, "default_tools_approval_mode": "approve" });
             let entry = if toolset.mcp_servers.contains(name) { named } else { transport.disabled() };
             self.set_entry("mcp_servers", name, entry);
@@ -191,7 +145,7 @@ impl Overrides {
     /// Takes away every tool, server and instruction that can be.
     fn strip(&mut self, user: &UserConfig) {
         self.0.retain(|key, _| !key.starts_with("mcp_servers"));
-        for (name, transport) in user.mcp_servers.iter().flatten() {
+        for (name, transport) in user.mcp_servers() {
             self.set_entry("mcp_servers", name, transport.disabled());
         }
         TOOL_FEATURES.iter().for_each(|feature| self.set_entry("features", feature, false.into()));

@@ -244,7 +244,13 @@ impl LiveThread {
         McpServer {
             command: self.hub.executable.clone(),
             args: ["mcp", "--thread"].map(str::to_owned).into_iter().chain(thread).collect(),
-            env: [("TIELINE_HOME".to_owned(), self.hub.home.path().to_string_lossy().into_owned())].into(),
+            // The second is read by nobody. It makes an entry with another list of tools another entry.
+            env: [
+                ("TIELINE_HOME", self.hub.home.path().display().to_string()),
+                ("TIELINE_LEADERS", has_leaders.to_string()),
+            ]
+            .map(|(name, value)| (name.to_owned(), value))
+            .into(),
             withheld: if has_leaders && !leads { leader::TOOLS } else { &[] },
             guarded: if has_leaders { leader::GUARDED } else { &[] },
         }
