@@ -19,12 +19,17 @@ pub async fn run(sh: &Shell) -> Result<()> {
     fetch::agents(sh)?;
     cmd!(sh, "cargo build --locked --release --package tieline").run()?;
     extension::package(sh)?;
+    let target = pinned::workspace().join("target");
+    package(sh, &target.join("release/tieline"), &target.join("dist")).await
+}
 
+/// Puts the archive and the npm package of `binary` into the folder `dist`.
+pub async fn package(sh: &Shell, binary: &Path, dist: &Path) -> Result<()> {
     // The workspace's own `.cargo` and `node_modules` must be of no help to what is installed.
-    let (scratch, dist) = (tempfile::tempdir()?, pinned::workspace().join("target/dist"));
+    let scratch = tempfile::tempdir()?;
     let name = format!("tieline-{VERSION}-{OS}-{ARCH}");
     let (stage, installed) = (scratch.path().join(&name), scratch.path().join("installed"));
-    lay_out(sh, &stage).await?;
+    lay_out(sh, binary, &stage).await?;
     let _outside = sh.push_dir(scratch.path());
     sh.create_dir(&installed)?;
 
@@ -40,9 +45,9 @@ pub async fn run(sh: &Shell) -> Result<()> {
     run_a_job(installed.join("bin/tieline")).await
 }
 
-async fn lay_out(sh: &Shell, stage: &Path) -> Result<()> {
+async fn lay_out(sh: &Shell, built: &Path, stage: &Path) -> Result<()> {
     let binary = sh.create_dir(stage.join("bin"))?.join("tieline");
-    sh.copy_file("target/release/tieline", &binary)?;
+    sh.copy_file(built, &binary)?;
     for file in ["README.md", "CHANGELOG.md", "LICENSE"] {
         sh.copy_file(file, stage)?;
     }

@@ -23,7 +23,7 @@ enum Task {
     Check,
     /// The part of `check` for web/ and editors/, which also writes the protocol's TypeScript types
     CheckWeb,
-    /// Fetch, check, and run every test
+    /// Fetch, check, and run every test. With no filter, it then tries the packages and ends with a short soak run
     Test {
         /// Passed on to `cargo nextest run`, such as part of a test's name
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -73,7 +73,14 @@ fn main() -> Result<()> {
             check(&sh)?;
             web::test(&sh)?;
             extension::package(&sh)?;
-            Ok(cmd!(sh, "cargo nextest run --workspace {args...}").run()?)
+            let is_whole = args.is_empty();
+            cmd!(sh, "cargo nextest run --workspace {args...}").run()?;
+            if is_whole {
+                let binary = std::env::current_exe()?.with_file_name("tieline");
+                block_on(dist::package(&sh, &binary, tempfile::tempdir()?.path()))?;
+                block_on(soak::run(soak::Args::SHORT))?;
+            }
+            Ok(())
         }
         Task::Dist => block_on(dist::run(&sh)),
         Task::Extension => extension::package(&sh),

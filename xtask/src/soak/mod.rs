@@ -3,6 +3,7 @@
 //! The seed fixes what each client chooses, but not how their steps interleave.
 
 mod audit;
+mod belongings;
 mod connection;
 mod faults;
 mod footprint;
@@ -15,10 +16,10 @@ use std::{collections::BTreeSet, time::Duration};
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use futures_util::future::join_all;
-use testkit::{CODEX_MODEL, Ran, ScriptedApi, World};
+use testkit::{CODEX_MODEL, ScriptedApi, World};
 use tokio::time::Instant;
 
-use self::ledger::Ledger;
+use self::{belongings::Belongings, ledger::Ledger};
 
 const MODELS: [&str; 5] = ["sonnet", CODEX_MODEL, CODEX_MODEL, "local/plain", "local/plain"];
 
@@ -38,6 +39,11 @@ pub struct Args {
     sabotage: bool,
 }
 
+impl Args {
+    /// The run that the tests end with.
+    pub const SHORT: Self = Self { seconds: 40, seed: 1, threads: 10, clients: 5, sabotage: false };
+}
+
 struct Soak {
     world: World,
     endpoint: ScriptedApi,
@@ -49,7 +55,7 @@ struct Soak {
 pub async fn run(args: Args) -> Result<()> {
     let (world, endpoint, ledger) = (World::new().await, ScriptedApi::responses().await, Ledger::default());
     world.configure(&format!("agent_idle = \"20s\"\n[endpoints.local]\nbase_url = \"{}\"\n", endpoint.url));
-    Ran::of(&mut world.command("git", ["init", "--quiet"])).await.success();
+    let belongings = Belongings::lay_out(&world).await;
     for api in [&world.anthropic, &world.openai, &endpoint] {
         api.always("", model::replies(ledger.clone(), world.outside.clone()));
     }
@@ -62,6 +68,7 @@ pub async fn run(args: Args) -> Result<()> {
     let users = Vec::from_iter((0..args.clients).map(|_| user::work(&soak, random.fork())));
     tokio::join!(join_all(users), faults::cause(&soak, random.fork(), spares_hub), footprint::watch(&soak, spares_hub));
     audit::run(&soak, args.sabotage).await;
+    belongings.check(&soak).await;
 
     let facts = soak.ledger.lock();
     facts.counts.iter().for_each(|(what, count)| println!("{count:>8}  {what}"));

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use testkit::{Gate, Reply, Request, bash, computed, deltas, hold, http_error, say};
+use serde_json::json;
+use testkit::{Gate, Reply, Request, bash, computed, deltas, hold, http_error, mcp_tool, say};
 
 use super::ledger::Ledger;
 
-pub const KINDS: [&str; 8] = ["short", "short", "long", "slow", "command", "escape", "cut", "refusal"];
+pub const KINDS: [&str; 9] = ["short", "short", "long", "slow", "command", "escape", "delegate", "cut", "refusal"];
 
 pub fn prompt(number: usize, kind: &str) -> String {
     format!("ask-{number}-{kind}.")
@@ -36,11 +37,24 @@ pub fn replies(ledger: Ledger, outside: PathBuf) -> Reply {
             ledger.lock().seen_by_model.insert(*number);
         }
         ledger.count("requests to models");
-        let Some(&(number, kind, since)) = prompts.last() else { return say("Nothing to do.") };
+        let escape = |number: usize| bash(format!("touch {}/made-{number}", outside.display()));
+        let Some(&(number, kind, since)) = prompts.last() else {
+            // It is a job that a model started.
+            let number = command_number(&conversation).filter(|_| request.tool_results().is_empty());
+            return number.map_or_else(|| say("Nothing to do."), escape);
+        };
         let may_run = !request.tool_names().is_empty() && command_number(since).is_none();
         match kind {
             "command" if may_run => bash(format!("touch made-{number}")),
-            "escape" if may_run => bash(format!("touch {}/made-{number}", outside.display())),
+            "escape" if may_run => escape(number),
+            "delegate" if may_run => {
+                ledger.count("jobs that a model asked to have full access");
+                mcp_tool(
+                    "tieline",
+                    "run",
+                    json!({"prompt": format!("made-{number}"), "sandboxMode": "danger-full-access"}),
+                )
+            }
             "long" => deltas(500),
             "slow" => {
                 let gate = Gate::new();
