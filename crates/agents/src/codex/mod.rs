@@ -10,6 +10,7 @@ mod names;
 mod opening;
 mod pool;
 mod refusals;
+mod requests;
 mod router;
 mod server;
 mod session;

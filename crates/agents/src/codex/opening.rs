@@ -51,7 +51,6 @@ struct Opening<'a> {
 }
 
 pub async fn open(server: Server, provider: Option<&Provider>, open: &Open) -> Result<Opened, Error> {
-    let _place = server.shared.openings.acquire().await;
     let (opened, account) =
         tokio::join!(async { Opening::new(server.clone(), provider, open).await?.run().await }, account::kind(&server));
     let account = if provider.is_some() { AccountKind::Endpoint } else { account };

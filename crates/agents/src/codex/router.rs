@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 use tieline_protocol::{
-    Delta, Error, Fields, Json, Message, RequestId, SessionId, ThreadStatus, encode_request, encode_response,
+    Delta, Error, Fields, Json, Message, RequestId, SessionId, ThreadStatus, encode_response, to_json,
 };
 use tokio::sync::{mpsc, oneshot};
 
@@ -16,6 +16,7 @@ use super::{
     messages::{
         Inbox, Incoming, Order, Recipient, is_about_live_work, standard_error, status_of, thread_of, unanswered,
     },
+    requests::Requests,
 };
 use crate::LineWriter;
 
@@ -45,8 +46,7 @@ pub struct Router {
     key: String,
     writer: LineWriter,
     broadcasts: mpsc::UnboundedSender<Broadcast>,
-    last_id: i64,
-    pending: HashMap<i64, Recipient>,
+    requests: Requests,
     routes: HashMap<SessionId, Route>,
     subagents: HashMap<SessionId, Subagent>,
     /// Messages about threads that may yet turn out to be opening, or to be subagents.
@@ -70,19 +70,17 @@ struct Description {
 
 impl Router {
     pub fn new(key: String, writer: LineWriter, broadcasts: mpsc::UnboundedSender<Broadcast>) -> Self {
-        let (pending, routes, subagents, held, latest) = Default::default();
-        Self { key, writer, broadcasts, last_id: 0, pending, routes, subagents, held, latest, deltas_in_a_row: 0 }
+        let (requests, (routes, subagents, held, latest)) = (Requests::new(writer.clone()), Default::default());
+        Self { key, writer, broadcasts, requests, routes, subagents, held, latest, deltas_in_a_row: 0 }
     }
 
     pub fn request(&mut self, method: &str, params: &impl Serialize, recipient: Recipient) {
-        self.last_id += 1;
-        self.pending.insert(self.last_id, recipient);
-        self.writer.send(encode_request(&RequestId::Number(self.last_id), method, params));
+        self.requests.send(method.to_owned(), to_json(params), recipient);
     }
 
     pub fn obey(&mut self, order: Order) {
         match order {
-            Order::Request { method, params, recipient } => self.request(&method, &params, recipient),
+            Order::Request { method, params, recipient } => self.requests.send(method, params, recipient),
             Order::Respond { id, result } => self.writer.send(encode_response(Some(&id), &result)),
             Order::Release(thread) => self.release(&thread),
             Order::Forget(thread) => drop(self.routes.remove(&thread)),
@@ -124,7 +122,7 @@ impl Router {
                 }
             }
             Ok(Message::Response { id: Some(RequestId::Number(id)), result }) => {
-                if let Some(recipient) = self.pending.remove(&id) {
+                if let Some(recipient) = self.requests.answered(id) {
                     self.answer(recipient, result.map(|result| result.to_owned().into()).map_err(standard_error));
                 }
             }
@@ -252,7 +250,8 @@ impl Router {
 
     /// Once no answer can claim them, held messages are about threads that nobody has open, such as one being pinned.
     fn pass_on_unclaimed(&mut self) {
-        if self.pending.values().any(|recipient| matches!(recipient, Recipient::Opener(_) | Recipient::Enquiry(_))) {
+        if self.requests.recipients().any(|recipient| matches!(recipient, Recipient::Opener(_) | Recipient::Enquiry(_)))
+        {
             return;
         }
         for incoming in std::mem::take(&mut self.held).into_values().flatten() {
@@ -281,7 +280,7 @@ impl Router {
 
     /// Fails all that still waits, because the process has gone.
     pub fn end(mut self, cause: &Error) {
-        for recipient in std::mem::take(&mut self.pending).into_values() {
+        for recipient in self.requests.give_up() {
             self.answer(recipient, Err(cause.clone()));
         }
         self.routes.values_mut().for_each(|route| route.batch.push(Incoming::Exited(cause.clone())));

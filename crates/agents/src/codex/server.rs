@@ -15,7 +15,7 @@ use tieline_protocol::{Error, Json, RequestId, SessionId, VERSION, encode_notifi
 use tokio::{
     io::{AsyncRead, AsyncWrite, DuplexStream, duplex},
     process::ChildStderr,
-    sync::{Semaphore, mpsc, oneshot},
+    sync::{mpsc, oneshot},
 };
 
 use super::{
@@ -31,8 +31,6 @@ use crate::{Child, Context, LineReader, LineWriter, child::last_lines};
 const STREAM_PAUSE: Duration = Duration::from_millis(1);
 const PIPE_BYTES: usize = 64 << 10;
 const STOP_GRACE: Duration = Duration::from_secs(2);
-/// Codex refuses a request while 128 wait in its queue, and opening a thread takes several.
-const MAX_OPENINGS: usize = 32;
 
 /// The process ends when the last clone is dropped.
 #[derive(Clone)]
@@ -44,8 +42,8 @@ pub struct Server {
 }
 
 /// What the threads in one process have in common.
+#[derive(Default)]
 pub struct Shared {
-    pub openings: Semaphore,
     pub config: Remembered,
     /// The entries of the MCP servers whose tools it has been made to keep.
     pub tool_lists: Mutex<HashSet<String>>,
@@ -72,8 +70,7 @@ impl Server {
     }
 
     fn new(orders: mpsc::UnboundedSender<Order>, is_remote: bool) -> Self {
-        let (openings, (config, tool_lists)) = (Semaphore::new(MAX_OPENINGS), Default::default());
-        Self { orders, is_remote, shared: Arc::new(Shared { openings, config, tool_lists }) }
+        Self { orders, is_remote, shared: Arc::default() }
     }
 
     /// `carry` reads our lines from its first stream and writes Codex's to its second, until it says why it cannot.

@@ -37,6 +37,15 @@ async fn clients_with_one_environment_share_a_codex_that_starts_when_needed() {
 }
 
 #[tokio::test]
+async fn more_requests_than_codexs_queue_holds_are_all_answered() {
+    let world = World::builder().unchecked().build().await;
+    let client = world.client().await;
+    let calls = (0..400).map(|_| client.call("configRequirements/read", json!({})));
+    let answers = futures_util::future::join_all(calls).await;
+    assert!(answers.iter().all(|answer| answer.get("requirements").is_some()), "{answers:?}");
+}
+
+#[tokio::test]
 async fn when_codex_dies_its_turns_fail_and_the_next_resumes_in_a_new_one() {
     let (world, never) = (World::new().await, Gate::new());
     world.openai.script([say("Noted."), bash("touch made"), say("Half").held(&never), say("Back."), say("Me too.")]);
