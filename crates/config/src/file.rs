@@ -64,15 +64,27 @@ fn nearest_key(message: &str) -> Option<&str> {
 /// Changes a file in one step, keeping its comments, its order and a symlink that leads to it.
 pub(crate) fn edit(path: &Path, change: impl FnOnce(&mut DocumentMut) -> Result<(), String>) -> Result<(), Error> {
     let mut document = read_document(path)?;
+    let (before, closing) = (document.to_string(), document.trailing().as_str().unwrap_or_default().to_owned());
     change(&mut document).map_err(|cause| Error::new(path, cause))?;
+    let text = with_new_tables_last(&before, &closing, document.to_string());
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let write = || -> std::io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(Path::new(".")))?;
-        file.write_all(document.to_string().as_bytes())?;
+        file.write_all(text.as_bytes())?;
         file.persist(&target)?;
         Ok(())
     };
     write().map_err(|cause| Error::new(path, cause))
+}
+
+/// The editor adds a table above the file's `closing` comments. A setting among those would then, once its `#` is
+/// removed, belong to that table.
+fn with_new_tables_last(before: &str, closing: &str, after: String) -> String {
+    let added = before.strip_suffix(closing).and_then(|items| after.strip_prefix(items)?.strip_suffix(closing));
+    match added.map(str::trim_start).filter(|added| added.starts_with('[') && !closing.trim().is_empty()) {
+        Some(tables) => format!("{}\n\n{tables}", before.trim_end()),
+        None => after,
+    }
 }
 
 /// Sets the key that `keys` lead to, or removes it when `value` is `Item::None`.

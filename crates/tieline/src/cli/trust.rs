@@ -22,10 +22,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     ensure!(args.folder.is_dir(), "{} is not a folder; name one that exists", args.folder.display());
     let folder = args.folder.canonicalize()?;
     ensure!(folder.to_str().is_some(), "the path {} is not UTF-8; rename the folder", folder.display());
-    let home = Home::locate(&Environment::current());
+    let environment = Environment::current();
+    let home = Home::locate(&environment);
     home.create()?;
     Config::create(&home)?;
     set_trusted(&home, &folder, !args.revoke)?;
+    if !args.revoke && environment.user_home().canonicalize().is_ok_and(|user| user.starts_with(&folder)) {
+        output::note("warning: that covers every repository that you clone into your home; --revoke takes it back");
+    }
     let state = if args.revoke { "not trusted" } else { "trusted" };
     Ok(output::line(format_args!("{} is {state}.", folder.display()))?)
 }

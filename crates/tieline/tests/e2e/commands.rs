@@ -147,6 +147,18 @@ async fn trust_decides_whether_a_projects_hook_runs() {
 }
 
 #[tokio::test]
+async fn a_setting_of_the_first_file_can_be_uncommented_after_a_table_was_saved() {
+    let world = World::new().await;
+    for folder in [&world.project, &world.outside] {
+        world.run(["trust", folder.to_str().unwrap()]).await.success();
+    }
+    let saved = world.read(world.tieline_home.join("config.toml"));
+    assert!(saved.starts_with("# tieline's settings") && saved.matches("\ntrusted = true").count() == 2, "{saved}");
+    world.configure(&saved.replace("# review_gate =", "review_gate ="));
+    world.run(["jobs"]).await.success();
+}
+
+#[tokio::test]
 async fn usage_is_summed_by_group_and_from_a_time() {
     let world = World::new().await;
     world.anthropic.script([say("One.").usage(100, 10), say("Two.").usage(200, 20)]);
