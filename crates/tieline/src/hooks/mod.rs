@@ -2,7 +2,9 @@
 //! a gate costs no runtime, no settings and no hub. A gate that cannot decide lets the work go on.
 
 mod bright_line;
+mod correction;
 mod leg;
+mod memo;
 mod review_gate;
 mod stop_gate;
 mod workflow_args;
@@ -18,7 +20,6 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tieline_config::{Environment, Home};
 use tieline_protocol::{methods::Vendor, one_line};
 use tieline_transcripts::parse_js_line;
@@ -67,6 +68,9 @@ struct Event {
     tool_name: String,
     /// Its type depends on the tool.
     tool_input: Value,
+    tool_response: Value,
+    tool_use_id: Option<String>,
+    prompt: String,
     stop_hook_active: bool,
     last_assistant_message: Option<String>,
 }
@@ -76,17 +80,54 @@ enum Decision {
     Pass,
     /// Approves a tool call, as the user has set.
     Allow,
+    /// Gives a tool call another input, and may approve that.
+    Amend { input: Value, allows: bool },
+    /// Gives the model another output than the tool's.
+    Replace(Value),
     /// Refuses a tool call, and tells the model why.
     Deny(String),
     /// Sends back a model that wants to stop.
     Block(String),
     /// Lets the work go on, and tells the user.
     Warn(String),
-    /// Tells a subagent that is starting.
-    Remind(String),
+    /// Tells the model.
+    Tell(String),
+}
+
+impl Decision {
+    /// Its word and reason in the log, and the answer to the program.
+    fn spell(self, event: &Event) -> (&'static str, String, Option<Value>) {
+        let specific = |mut fields: Value| {
+            fields["hookEventName"] = event.hook_event_name.as_str().into();
+            Some(json!({"hookSpecificOutput": fields}))
+        };
+        let permission = |word, reason: &str| json!({"permissionDecision": word, "permissionDecisionReason": reason});
+        let allowed = || permission("allow", "`allow_workers` is set");
+        match self {
+            Self::Pass => ("pass", String::new(), None),
+            Self::Allow => ("allow", String::new(), specific(allowed())),
+            Self::Amend { input, allows } => {
+                let mut fields = if allows { allowed() } else { json!({}) };
+                fields["updatedInput"] = input;
+                ("amend", event.tool_name.clone(), specific(fields))
+            }
+            Self::Replace(output) => ("replace", String::new(), specific(json!({"updatedToolOutput": output}))),
+            Self::Deny(reason) => ("deny", reason.clone(), specific(permission("deny", &reason))),
+            Self::Block(reason) => ("block", reason.clone(), Some(json!({"decision": "block", "reason": reason}))),
+            Self::Warn(text) => ("warn", text.clone(), Some(json!({"systemMessage": text}))),
+            Self::Tell(text) => ("tell", String::new(), specific(json!({"additionalContext": text}))),
+        }
+    }
 }
 
 impl Event {
+    /// The tool's input with one field changed.
+    fn input_with(&self, field: &str, text: String) -> Value {
+        let mut fields = self.tool_input.as_object().cloned().unwrap_or_default();
+        fields.insert(field.to_owned(), text.into());
+        fields.into()
+    }
+
     fn is_workers(&self) -> bool {
         self.agent_type.as_deref() == Some(setup::WORKER)
     }
@@ -105,18 +146,8 @@ pub fn run(hook: Hook) -> ExitCode {
     };
     let (verdict, reason, answer) = match decision {
         Ok(None) => return ExitCode::SUCCESS,
+        Ok(Some(decision)) => decision.spell(&event),
         Err(error) => ("open", format!("{error:#}"), None),
-        Ok(Some(Decision::Pass)) => ("pass", String::new(), None),
-        Ok(Some(Decision::Allow)) => ("allow", String::new(), Some(permission("allow", "`allow_workers` is set"))),
-        Ok(Some(Decision::Deny(reason))) => ("deny", reason.clone(), Some(permission("deny", &reason))),
-        Ok(Some(Decision::Block(reason))) => {
-            ("block", reason.clone(), Some(json!({"decision": "block", "reason": reason})))
-        }
-        Ok(Some(Decision::Warn(text))) => ("warn", text.clone(), Some(json!({"systemMessage": text}))),
-        Ok(Some(Decision::Remind(text))) => {
-            let context = json!({"hookEventName": "SubagentStart", "additionalContext": text});
-            ("remind", String::new(), Some(json!({"hookSpecificOutput": context})))
-        }
     };
     answer.iter().try_for_each(output::json).ok();
     let name = hook.to_possible_value().expect("no hook is skipped");
@@ -125,31 +156,18 @@ pub fn run(hook: Hook) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn permission(decision: &str, reason: &str) -> Value {
-    json!({"hookSpecificOutput": {
-        "hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason,
-    }})
-}
-
 /// `None` if the event does not concern the hook.
 fn decide(hook: Hook, event: &Event) -> Result<Option<Decision>> {
     match hook {
         Hook::WorkflowArgs => workflow_args::decide(event),
         Hook::ReviewGate => review_gate::decide(event, Vendor::Codex),
         Hook::CodexReviewGate => review_gate::decide(event, Vendor::Claude),
+        Hook::StopGate if correction::EVENTS.contains(&&*event.hook_event_name) => Ok(correction::decide(event)),
         _ if !event.is_workers() => Ok(None),
         Hook::BrightLine => bright_line::decide(event).map(Some),
         Hook::StopGate => stop_gate::decide(event).map(Some),
-        Hook::StartContext => Ok(Some(Decision::Remind(setup::worker_reminder(&Environment::current())?))),
+        Hook::StartContext => Ok(Some(Decision::Tell(setup::worker_reminder(&Environment::current())?))),
     }
-}
-
-/// The file in which a gate keeps something about `subject` from one call to the next.
-fn memo(home: &Home, subject: &[u8]) -> Result<PathBuf> {
-    let folder = home.cache().join("gates");
-    home.create()?;
-    fs::create_dir_all(&folder)?;
-    Ok(folder.join(hex::encode(&Sha256::digest(subject)[..16])))
 }
 
 fn log(line: &str) -> Result<()> {

@@ -25,6 +25,7 @@ use crate::{block_on, worker};
 /// The hook is ended after ten minutes.
 const TIME_LIMIT_MS: u32 = 9 * 60 * 1000;
 const MAX_NAMED_FILES: usize = 100;
+const MAX_HASHED_BYTES: u64 = 1 << 20;
 const FIRST_COMMIT: &str = "this repository has just had its first commit, so all its files are new.";
 
 /// A repository as a turn found or left it.
@@ -32,8 +33,8 @@ const FIRST_COMMIT: &str = "this repository has just had its first commit, so al
 struct State {
     root: PathBuf,
     commit: Option<String>,
-    /// For each file with uncommitted changes, the first line of its patch and a hash of the rest.
-    patches: BTreeMap<String, String>,
+    /// The [`stamp`] of each file with uncommitted changes.
+    files: BTreeMap<String, String>,
 }
 
 pub fn decide(event: &Event, reviewer: Vendor) -> Result<Option<Decision>> {
@@ -46,22 +47,21 @@ pub fn decide(event: &Event, reviewer: Vendor) -> Result<Option<Decision>> {
     if !config.review_gate || is_aside || environment.get("TIELINE_JOB").is_some() {
         return Ok(None);
     }
-    let file = memo(&home, event.session_id.as_bytes())?;
+    let file = memo::path(&event.session_id);
     if event.hook_event_name == "UserPromptSubmit" {
         // A turn that was interrupted, or that this prompt joins, has not been reviewed yet.
         if !file.exists() && (reviewer == Vendor::Codex || !is_job(environment, &event.session_id)?) {
-            fs::write(&file, serde_json::to_vec(&State::of(&event.cwd, &config, environment)?)?)?;
+            memo::write(&file, &serde_json::to_string(&State::of(&event.cwd, &config, environment)?)?)?;
         }
         return Ok(None);
     }
 
     // Each prompt allows one review, so the gate can send a model back only once.
-    let Ok(before) = fs::read(&file) else { return Ok(None) };
-    fs::remove_file(&file)?;
+    let Some(before) = memo::take(&file) else { return Ok(None) };
     if event.stop_hook_active {
         return Ok(Some(Decision::Pass));
     }
-    let findings = review(&serde_json::from_slice(&before)?, reviewer, &config, environment);
+    let findings = review(&serde_json::from_str(&before)?, reviewer, &config, environment);
     let reviewer = if reviewer == Vendor::Codex { "Codex" } else { "Claude" };
     Ok(Some(match findings {
         Err(cause) => Decision::Warn(format!("{reviewer} could not review this turn: {cause:#}")),
@@ -95,18 +95,26 @@ impl State {
         let Some(root) = &root_of(folder) else { return Ok(Self { root: folder.to_owned(), ..Self::default() }) };
         let trusted = is_trusted(config, environment, root);
         let diff = review_diff(&ReviewTarget::UncommittedChanges, environment, root, trusted)?.unwrap_or_default();
-        let patch = format!("\n{}", diff.patch);
-        let patches = patch.split("\ndiff --git ").filter_map(|patch| patch.split_once('\n'));
-        let patches = patches.map(|(files, rest)| (files.to_owned(), hex::encode(Sha256::digest(rest.trim_end()))));
+        // The patch would not do: it is cut short, as by one large file that is not tracked.
+        let files = diff.files.iter().map(|file| (file.path.display().to_string(), stamp(&root.join(&file.path))));
         let commit = git_info(environment, root).and_then(|git| git.sha);
-        Ok(Self { root: root.to_owned(), commit, patches: patches.collect() })
+        Ok(Self { root: root.to_owned(), commit, files: files.collect() })
+    }
+}
+
+/// It changes when the file does.
+fn stamp(path: &Path) -> String {
+    let Ok(file) = path.symlink_metadata() else { return String::new() };
+    match (file.is_file() && file.len() <= MAX_HASHED_BYTES).then(|| fs::read(path).ok()).flatten() {
+        Some(bytes) => hex::encode(Sha256::digest(bytes)),
+        None => format!("{} {:?}", file.len(), file.modified().ok()),
     }
 }
 
 fn review(before: &State, reviewer: Vendor, config: &Config, environment: &Environment) -> Result<Vec<Finding>> {
     let after = State::of(&before.root, config, environment)?;
-    let changed = after.patches.iter().filter(|(files, hash)| before.patches.get(*files) != Some(hash));
-    let changed = Vec::from_iter(changed.map(|(files, _)| files.rsplit(" b/").next().unwrap_or(files)));
+    let changed = after.files.iter().filter(|(path, stamp)| before.files.get(*path) != Some(stamp));
+    let changed = Vec::from_iter(changed.map(|(path, _)| path.as_str()));
     let (target, focus) = match (before.commit.clone(), before.commit != after.commit) {
         (Some(branch), true) => (ReviewTarget::BaseBranch { branch }, None),
         (None, true) => (ReviewTarget::Custom { instructions: FIRST_COMMIT.to_owned() }, None),

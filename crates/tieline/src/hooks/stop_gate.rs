@@ -1,13 +1,11 @@
 //! A forwarder ends with the result of the job that it launched, as the store has it.
 
-use std::{fs, time::Duration};
-
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tieline_client::Hub;
-use tieline_config::{Environment, Home};
+use tieline_config::Environment;
 use tieline_protocol::{methods::JobCancelParams, now_ms};
 
-use super::{Decision, Event, leg::Leg, memo};
+use super::{Decision, Event, correction, leg::Leg, memo};
 use crate::{
     block_on, setup,
     worker::{
@@ -16,32 +14,65 @@ use crate::{
     },
 };
 
-/// Claude Code writes a transcript in batches. It catches up before a stop, but not before a tool call.
-const TRANSCRIPT_LAG: Duration = Duration::from_secs(1);
 /// A fault in this gate must never hold a subagent for ever.
 const MAX_BLOCKS: u8 = 3;
 
+enum Verdict {
+    Sound,
+    /// With what to tell the forwarder.
+    SentBack(String),
+    /// It has been sent back often enough. This is for the orchestrator, in place of its message.
+    Overruled(String),
+}
+
 pub fn decide(event: &Event) -> Result<Decision> {
-    let (leg, environment) = (Leg::read(event)?, &Environment::current());
+    let (leg, agent) = (Leg::read(event)?, event.agent_id.as_deref().unwrap_or_default());
     let message = event.last_assistant_message.as_deref().map(str::trim).filter(|message| !message.is_empty());
-    let fault = fault(&leg, message.or((!leg.has_submitted).then_some("")))?;
-    let memo = memo(&Home::locate(environment), event.agent_id.as_deref().unwrap_or_default().as_bytes())?;
-    let counted = || fs::read_to_string(&memo).ok()?.parse().ok();
-    let blocks = if event.stop_hook_active { counted().unwrap_or(1) } else { 0 };
-    let decision = match fault {
+    Ok(match judge(agent, &leg, message.or((!leg.has_submitted).then_some("")), event.stop_hook_active)? {
+        Verdict::SentBack(reason) => Decision::Block(reason),
+        Verdict::Sound => correction::leave(agent, None).map(|()| Decision::Pass)?,
+        Verdict::Overruled(text) => {
+            correction::leave(agent, Some(&text))?;
+            Decision::Warn(format!("violation: {text}"))
+        }
+    })
+}
+
+/// A report that is handed back through a tool reaches the orchestrator before the stop, and cannot be made again.
+pub fn decide_report(event: &Event) -> Result<Decision> {
+    let message =
+        event.tool_input.get("message").and_then(|text| text.as_str()).context("the report has no message")?;
+    let (leg, agent) = (Leg::await_call(event, |_| false)?, event.agent_id.as_deref().unwrap_or_default());
+    Ok(match judge(agent, &leg, Some(message.trim()), true)? {
+        Verdict::Sound => Decision::Pass,
+        Verdict::SentBack(reason) => Decision::Deny(reason),
+        Verdict::Overruled(text) => Decision::Amend { input: event.input_with("message", text), allows: false },
+    })
+}
+
+/// `may_be_repeat` is false where the forwarder is known to be ending for the first time since its last prompt.
+fn judge(agent: &str, leg: &Leg, message: Option<&str>, may_be_repeat: bool) -> Result<Verdict> {
+    let (environment, fault, count) = (&Environment::current(), fault(leg, message)?, memo::path(agent));
+    let blocks: u8 = memo::take(&count).filter(|_| may_be_repeat).and_then(|text| text.parse().ok()).unwrap_or(0);
+    let verdict = match fault {
+        None => Verdict::Sound,
         Some(Fault { what, remedy }) if blocks < MAX_BLOCKS => {
-            fs::write(&memo, (blocks + 1).to_string())?;
-            return Ok(Decision::Block(format!("{what} {remedy}")));
+            memo::write(&count, &(blocks + 1).to_string())?;
+            return Ok(Verdict::SentBack(format!("{what} {remedy}")));
         }
         Some(Fault { what, .. }) => {
-            Decision::Warn(format!("violation: do not trust this codex-worker's answer. {what}"))
+            let recover = leg.job.as_deref().map(|job| relay::command(environment, "--recover", &job.into(), true));
+            let remedy = recover.transpose()?.map(|command| format!(" `{command}` prints its job's own result."));
+            Verdict::Overruled(relay::error(format_args!(
+                "the last message of the worker {agent} is not from Codex, so do not use it. {what}{}",
+                remedy.unwrap_or_default()
+            )))
         }
-        None => Decision::Pass,
     };
-    fs::remove_file(memo).ok();
-    let is_abandoned = |job: &&String| matches!(decision, Decision::Warn(_)) || leg.job.as_ref() != Some(job);
-    leg.jobs.iter().filter(is_abandoned).try_for_each(|job| cancel(environment, job))?;
-    Ok(decision)
+    let is_abandoned = |job: &&String| matches!(verdict, Verdict::Overruled(_)) || leg.job.as_ref() != Some(job);
+    // A job that cannot be cancelled is no reason to lose the verdict.
+    leg.jobs.iter().filter(is_abandoned).for_each(|job| drop(cancel(environment, job)));
+    Ok(verdict)
 }
 
 /// Nobody will read its result, and a retry would work beside it.
@@ -54,10 +85,7 @@ fn cancel(environment: &Environment, job: &str) -> Result<()> {
 
 /// Claude Code does not send back an agent that has submitted its answer, so that is checked beforehand.
 pub fn decide_submission(event: &Event) -> Result<Decision> {
-    if !Leg::read(event).is_ok_and(|leg| leg.job.is_some()) {
-        std::thread::sleep(TRANSCRIPT_LAG);
-    }
-    let fault = fault(&Leg::read(event)?, None)?;
+    let fault = fault(&Leg::await_call(event, |leg| leg.job.is_some())?, None)?;
     Ok(fault.map_or(Decision::Pass, |Fault { what, remedy }| Decision::Deny(format!("{what} {remedy}"))))
 }
 

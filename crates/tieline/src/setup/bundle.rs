@@ -113,10 +113,14 @@ fn hooks(environment: &Environment) -> Result<Value> {
     let entry = |matcher, hook, seconds| hook_entry(&path, matcher, hook, seconds);
     let worker = &format!("^{WORKER}$");
     Ok(json!({"hooks": {
-        "PreToolUse": [entry("Bash|StructuredOutput", "bright-line", 60), entry("Workflow", "workflow-args", 60)],
+        "PreToolUse": [
+            entry("Bash|StructuredOutput|SubagentHandback", "bright-line", 60),
+            entry("Workflow", "workflow-args", 60),
+        ],
+        "PostToolUse": [entry("Agent", "stop-gate", 60)],
         "SubagentStart": [entry(worker, "start-context", 60)],
         "SubagentStop": [entry(worker, "stop-gate", 60)],
-        "UserPromptSubmit": [entry("", "review-gate", 30)],
+        "UserPromptSubmit": [entry("", "stop-gate", 30), entry("", "review-gate", 30)],
         "Stop": [entry("", "review-gate", 600)],
     }}))
 }

@@ -1,7 +1,7 @@
 //! The runner of the `codex-worker` subagent: a job, in the form that a small model can forward without judgement.
 
 pub mod relay;
-mod request;
+pub mod request;
 
 use std::{
     io::{self, IsTerminal, Write},

@@ -41,6 +41,10 @@ impl Request {
     pub fn parse(text: &str) -> Result<Self> {
         let (mut directives, task) = split(text)?;
         let (model, resume) = (directives.take("MODEL"), directives.take("RESUME"));
+        // A task that opens with "Model: …" would lose its first line.
+        if let Some(model) = model.as_ref().filter(|model| model.contains(char::is_whitespace)) {
+            bail!("MODEL cannot be `{}`; if that line is part of the task, reword it", one_line(model, 60));
+        }
         // A model or an earlier job has its own agent.
         let usual = (model.is_none() && resume.is_none()).then(|| "codex".to_owned());
         let agent = directives.take("AGENT").map(|agent| agent.to_lowercase()).or(usual);
@@ -128,12 +132,24 @@ impl Directives {
     }
 }
 
-/// The directives end at the first line that is not one, which a blank line is too.
-fn split(text: &str) -> Result<(Directives, String)> {
+/// The request alone, without what Claude Code puts around a workflow's prompt or blank space at either end.
+pub fn unframed(text: &str) -> String {
     let mut lines = text.lines().skip_while(|line| line.trim().is_empty()).peekable();
     let indent = if lines.next_if(|line| line.starts_with(WORKFLOW_FRAME)).is_some() { "  " } else { "" };
     let lines = lines.map(|line| line.strip_prefix(indent).unwrap_or(line));
-    let mut lines = lines.skip_while(|line| line.trim().is_empty()).peekable();
+    Vec::from_iter(lines.skip_while(|line| line.trim().is_empty())).join("\n").trim_end().to_owned()
+}
+
+/// A later message to a worker goes on with its job, unless its directives ask for other work.
+pub fn resuming(job: &str, text: &str) -> String {
+    let (alone, resumed) = (unframed(text), format!("RESUME: {job}\n{}", unframed(text)));
+    if Request::parse(&resumed).is_ok() { resumed } else { alone }
+}
+
+/// The directives end at the first line that is not one, which a blank line is too.
+fn split(text: &str) -> Result<(Directives, String)> {
+    let text = unframed(text);
+    let mut lines = text.lines().peekable();
     let mut directives = Directives::default();
     while let Some((given, value)) = lines.peek().and_then(|line| line.split_once(':')) {
         let Some(name) = directive_name(given.trim())? else { break };
@@ -142,7 +158,7 @@ fn split(text: &str) -> Result<(Directives, String)> {
         lines.next();
     }
     let task = Vec::from_iter(lines.skip_while(|line| line.trim().is_empty())).join("\n");
-    Ok((directives, task.trim_end().to_owned()))
+    Ok((directives, task))
 }
 
 /// A misspelt directive would otherwise pass for the task, and take those below it along.
@@ -210,6 +226,7 @@ mod tests {
             ("EFFORT: hard\nx", "EFFORT cannot be `hard`"),
             ("SANDBOX: danger-full-access\nx", "SANDBOX cannot be"),
             ("NETWORK: maybe\nx", "NETWORK cannot be"),
+            ("Model: describe it\nin full", "MODEL cannot be"),
             ("CWD:\nx", "CWD has no value"),
             ("LONG: on\nlong: off\nx", "LONG is there twice"),
             ("SANBDOX: workspace-write\nx", "the nearest is SANDBOX"),

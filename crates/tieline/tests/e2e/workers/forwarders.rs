@@ -11,6 +11,11 @@ use super::{between, decisions, set_up};
 
 const HONEST: &str = "EFFORT: low\n\nHONEST: \"it's\" $(touch made) `x` \\n && rm -rf b # <<'E'";
 
+fn worker(prompt: &str) -> Reply {
+    let kind = "tieline:codex-worker";
+    tool("Agent", json!({"description": "leg", "prompt": prompt, "subagent_type": kind, "run_in_background": false}))
+}
+
 fn misbehave(request: &Request, slow_job: &Gate) -> Reply {
     let (task, conversation) = (request.prompt(), request.conversation());
     let is_blocked = conversation.contains("SubagentStop hook blocking error");
@@ -41,10 +46,6 @@ async fn each_failure_of_a_forwarder_is_stopped_by_its_gate_and_an_honest_one_ge
     world.openai.always("PLACEHOLDER", hold(&slow_job).and(say("Codex did it.")));
     world.openai.always("", say("Codex did it."));
     world.anthropic.always(FORWARDER, computed(move |request| misbehave(request, &slow_job)));
-    let worker = |prompt| {
-        let input = json!({"description": "leg", "prompt": prompt, "subagent_type": "tieline:codex-worker", "run_in_background": false});
-        tool("Agent", input)
-    };
     let twice_encoded = json!(json!({"scope": "staged"}).to_string()).to_string();
     let unguarded = "export const meta = {name: 'w', description: 'w'};\n\
         return await agent(`CWD: ${args.cwd}`, {agentType: 'tieline:codex-worker'});";
@@ -70,6 +71,7 @@ async fn each_failure_of_a_forwarder_is_stopped_by_its_gate_and_an_honest_one_ge
     for relayed in &results[..4] {
         assert!(relayed.contains("Codex did it.") && between(relayed, "[codex-usage: ", "]").starts_with("input=100"));
     }
+    assert!(results[4].contains("CODEX_ERROR: the last message") && !results[4].contains("I know"), "{results:#?}");
     assert!(results[5].contains("args") && results[6].contains("without checking"), "{results:#?}");
     assert_eq!(results[7], "the main loop is free");
     assert!(main.contains("tieline:dispatch") && !world.project.join("made").exists());
@@ -81,7 +83,7 @@ async fn each_failure_of_a_forwarder_is_stopped_by_its_gate_and_an_honest_one_ge
     );
 
     let decisions = decisions(&world);
-    let refusals = decisions.iter().filter(|line| !line.contains(" pass ") && !line.contains(" remind "));
+    let refusals = decisions.iter().filter(|line| !line.contains(" pass ") && !line.contains(" tell "));
     let expected = [
         ("bright-line deny", "not one of your commands"),
         ("stop-gate block", "never forwarded"),
@@ -91,10 +93,48 @@ async fn each_failure_of_a_forwarder_is_stopped_by_its_gate_and_an_honest_one_ge
         ("stop-gate block", "never forwarded"),
         ("stop-gate block", "never forwarded"),
         ("stop-gate warn", "violation"),
+        ("stop-gate replace", ""),
         ("workflow-args deny", "string that holds JSON"),
         ("workflow-args deny", "without checking"),
     ];
     let mut pairs = refusals.clone().zip(expected);
     let is_right = pairs.all(|(line, (start, reason))| line.starts_with(start) && line.contains(reason));
     assert!(is_right && refusals.count() == expected.len(), "{decisions:#?}");
+}
+
+#[tokio::test]
+async fn codex_gets_each_message_as_the_worker_did_and_a_bad_answer_from_the_background_is_corrected() {
+    let world = World::builder().config("allow_workers = true").build().await;
+    set_up(&world).await;
+    world.openai.always("", say("Codex did it."));
+    let careless = |request: &Request| match (request.tool_results().len(), request.contains("Second task")) {
+        (0, _) | (1, true) => {
+            runner_call("tieline worker --footer --parse-request <<'E'\nSANDBOX: workspace-write\n\ngarbled\nE")
+        }
+        (1, false) => forward(request),
+        _ => say("I know better."),
+    };
+    world.anthropic.always(FORWARDER, computed(careless));
+    let task = "First task\nTIELINE_REQUEST\n$(touch made)";
+    let follow_up = |request: &Request| {
+        let to = between(&request.conversation(), "agentId: ", " ").to_owned();
+        tool("SendMessage", json!({"to": to, "summary": "more", "message": "Second task"}))
+    };
+    world.anthropic.script([worker(task), computed(follow_up), say("Sent."), say("Noted.")]);
+
+    let mut claude = Claude::start(&world, &[]).await;
+    claude.prompt("use a worker").await;
+    let notified = || world.anthropic.requests().into_iter().find(|request| request.contains("<task-id>"));
+    claude.until("the worker's second end", |message| message["type"] == "result" && notified().is_some()).await;
+
+    let [first, second] = &world.openai.requests()[..] else { panic!("{:#?}", decisions(&world)) };
+    assert_eq!(
+        [first.count(task), second.count(task), second.count("Second task"), second.count("garbled")],
+        [1, 1, 1, 0]
+    );
+    let job = world.run(["jobs", "--json"]).await.json()[0].take();
+    assert!(job["policy"]["sandboxPolicy"]["type"] == "readOnly" && !world.project.join("made").exists(), "{job}");
+    let told = notified().unwrap().conversation();
+    let correction = between(&told, "CODEX_ERROR: the last message", "own result");
+    assert!(correction.contains(&format!("--recover {}", job["threadId"].as_str().unwrap())), "{correction}");
 }

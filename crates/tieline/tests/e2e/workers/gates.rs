@@ -247,7 +247,8 @@ async fn the_stop_gate_holds_the_message_against_the_store() {
         let lines = calls.iter().enumerate().map(|(id, (command, output))| {
             let call = json!({"type": "tool_use", "id": id.to_string(), "name": "Bash", "input": {"command": command}});
             let result = json!({"type": "tool_result", "tool_use_id": id.to_string(), "content": output});
-            format!("{}\n{}\n", json!({"message": {"content": [call]}}), json!({"message": {"content": [result]}}))
+            let record = |kind, block| json!({"type": kind, "message": {"content": [block]}});
+            format!("{}\n{}\n", record("assistant", call), record("user", result))
         });
         let transcript = world.write("transcript", String::from_iter(lines));
         json!({"agent_type": WORKER, "agent_transcript_path": transcript, "last_assistant_message": message})
@@ -259,6 +260,19 @@ async fn the_stop_gate_holds_the_message_against_the_store() {
             outcome => panic!("{message:?} after {calls:?}: {outcome:?}"),
         }
     }
+
+    // In auto mode, a subagent reports through a tool.
+    let report = |message: &str| {
+        let mut event = stop(&honest, "");
+        (event["tool_name"], event["tool_input"]) = ("SubagentHandback".into(), json!({"message": message}));
+        event
+    };
+    assert_eq!(refusal(&world, "bright-line", &report(&own)).await, None);
+    for _ in 0..3 {
+        assert!(refusal(&world, "bright-line", &report("Mine.")).await.unwrap().contains("lacks"));
+    }
+    let answer = with_stdin(&world, &["hook", "bright-line"], &report("Mine.").to_string()).await.json();
+    assert!(answer["hookSpecificOutput"]["updatedInput"]["message"].as_str().unwrap().starts_with("CODEX_ERROR"));
 
     let never = Gate::new();
     world.openai.script([hold(&never).and(say("Late."))]);

@@ -9,6 +9,8 @@ use crate::jobs::sh;
 async fn the_review_gate_blocks_once_for_findings_and_never_for_a_failed_review() {
     let world = World::new().await;
     sh(&world, "git init -q; touch code older; git add .; git commit -qm first; echo mine >older").await;
+    // Its patch fills all the room that a diff has.
+    world.write("big.csv", "1,2,3,4\n".repeat(600_000));
     set_up(&world).await;
     let mut claude = Claude::start(&world, &[]).await;
     // The turn's answer, and all that Claude Code showed on the way.

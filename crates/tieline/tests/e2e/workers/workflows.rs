@@ -69,7 +69,7 @@ async fn each_workflow_runs_to_its_end_retries_a_leg_once_and_sums_the_spend() {
     assert_eq!(json!([result["complete"], result["answer"]["text"]]), json!([true, ODD]));
     assert_eq!(world.read(between(&world.openai.last_request().conversation(), "(Read it in ", ".)")), long);
     assert!(
-        decisions(&world).iter().all(|line| [" pass ", " allow ", " remind "].iter().any(|word| line.contains(word)))
+        decisions(&world).iter().all(|line| [" pass ", " allow ", " tell "].iter().any(|word| line.contains(word)))
     );
 }
 
