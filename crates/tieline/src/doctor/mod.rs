@@ -69,9 +69,15 @@ pub async fn run(Args { json }: Args) -> Result<ExitCode> {
         tokio::join!(program(environment, Program::Claude), program(environment, Program::Codex), store(environment));
     let home = Home::locate(environment);
     let settings = Config::load(&home).map(|_| home.config().display().to_string()).map_err(Into::into);
-    let mut checks = Vec::from_iter(claude.into_iter().chain(codex).chain(set_up(environment)));
+    let mut checks = Vec::from_iter(claude.into_iter().chain(codex));
+    checks.push(Check::of("git", Status::Warn, git(environment)));
+    if Program::ALL.into_iter().any(|program| environment.program(program).is_ok()) {
+        checks.extend(set_up(environment));
+    }
     checks.extend(switches::checks(environment).await);
     checks.extend([Check::of("Settings", Status::Fail, settings), Check::of("Store", Status::Fail, store)]);
+    // The hub refuses every client while the settings do not parse, which says nothing of the store.
+    checks.dedup_by(|later, earlier| later.check == "Store" && later.detail == earlier.detail);
     if json { output::json(&checks) } else { checks.iter().try_for_each(print) }?;
     Ok(if checks.iter().any(|check| check.status == Status::Fail) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
@@ -180,6 +186,11 @@ fn set_up(environment: &Environment) -> Vec<Check> {
         Ok(reports) => reports.into_iter().map(check).collect(),
         Err(error) => vec![Check::of("Set-up", Status::Fail, Err(error))],
     }
+}
+
+fn git(environment: &Environment) -> Result<String> {
+    let missing = "`git` is not on PATH, and reviews, worktrees and rewinds need it; install it";
+    Ok(environment.executables("git").next().context(missing)?.display().to_string())
 }
 
 async fn store(environment: &Environment) -> Result<String> {

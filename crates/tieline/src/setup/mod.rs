@@ -217,12 +217,13 @@ fn uninstall(environment: &Environment, only_app: bool, purges: bool, yes: bool)
         return Ok(output::line("Nothing is set up.")?);
     }
     confirm(steps, yes)?;
-    // One that cannot be removed does not keep the others.
+    // One that cannot be removed keeps neither the others nor our data.
     let removals = items.iter().map(|item| item.remove().with_context(|| format!("cannot remove {}", item.report())));
-    Vec::from_iter(removals).into_iter().collect::<Result<()>>()?;
+    let removals = Vec::from_iter(removals);
     if purges {
         purge::delete(environment, &home)?;
     }
+    removals.into_iter().collect::<Result<()>>()?;
     Ok(output::line("Removed.")?)
 }
 

@@ -42,6 +42,11 @@ impl Server {
         Ok(())
     }
 
+    /// Claude Code's file can hold its login, and only Claude Code edits it.
+    fn back_up(&self) -> Result<()> {
+        if self.program == Program::Codex { back_up(&self.report().path) } else { Ok(()) }
+    }
+
     fn remove_entry(&self) -> Result<()> {
         match self.program {
             Program::Claude => self.mcp(&["remove", "--scope", "user", NAME]),
@@ -69,7 +74,7 @@ impl Item for Server {
     }
 
     fn install(&self) -> Result<()> {
-        back_up(&self.report().path)?;
+        self.back_up()?;
         match (self.program, &self.found) {
             (Program::Claude, None) => self.mcp(&["add", "--scope", "user", NAME, "--", &self.command, "mcp"]),
             // It has no command that changes an entry. What the user has added to this one stays.
@@ -88,7 +93,9 @@ impl Item for Server {
     }
 
     fn remove(&self) -> Result<()> {
-        back_up(&self.report().path)?;
+        let is_installed = self.environment.program(self.program).is_ok();
+        ensure!(is_installed, "{} is not installed any more; delete the entry `{NAME}` by hand", self.program);
+        self.back_up()?;
         self.remove_entry()
     }
 }

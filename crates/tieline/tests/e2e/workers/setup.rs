@@ -35,6 +35,7 @@ async fn installing_twice_and_uninstalling_leaves_all_else_as_it_was() {
     assert_eq!(states(&world).await, (Some(0), "OK OK OK OK".into()));
     assert!(installed.starts_with(&before) && world.read(&config) == installed, "{installed}");
     assert_eq!(world.read(world.codex_home.join("config.toml.tieline-backup")), before);
+    assert!(!world.claude_home.join(".claude.json.tieline-backup").exists(), "it can hold a login");
     let validated = Ran::of(world.claude(["plugin", "validate", "--strict"]).arg(&plugin)).await.success();
     assert!(validated.contains("tieline:codex-review") && validated.contains("tieline:cancel"), "{validated}");
 
@@ -134,6 +135,12 @@ async fn a_purge_deletes_our_data_but_no_worktree_and_no_strangers_file() {
     let left = Vec::from_iter(fs::read_dir(&world.tieline_home).unwrap().map(|entry| entry.unwrap().file_name()));
     assert_eq!(left, ["notes"]);
     assert!(!world.read(world.codex_home.join("config.toml")).contains("tieline"));
+
+    set_up(&world).await;
+    world.configure("");
+    fs::remove_file(world.bin.join("codex")).unwrap();
+    assert!(world.run(["setup", "--purge", "--yes"]).await.failure().contains("delete the entry `tieline` by hand"));
+    assert!(!world.tieline_home.join("config.toml").exists() && !world.codex_home.join("skills/tieline").exists());
 }
 
 #[tokio::test]
