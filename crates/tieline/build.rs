@@ -7,6 +7,16 @@ fn main() {
     // Unpacked, the relocations are two megabytes that every start reads and every process maps.
     if loads_packed_relocations() {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+        link_unwinder();
+    }
+}
+
+/// Loading it as a shared library is a twentieth of a hook's time.
+fn link_unwinder() {
+    let found =
+        Command::new("cc").arg("-print-file-name=libgcc_eh.a").output().map(|ran| ran.stdout).unwrap_or_default();
+    if let Some(archive) = str::from_utf8(&found).ok().map(str::trim).filter(|path| Path::new(path).is_absolute()) {
+        println!("cargo::rustc-link-arg-bins=-Wl,--push-state,--whole-archive,{archive},--pop-state");
     }
 }
 
