@@ -142,6 +142,11 @@ impl Hub {
         Self { hello: Arc::new(HelloParams { peer, ..HelloParams::clone(&self.hello) }), ..self.clone() }
     }
 
+    /// The `key=value` pairs that it was made with.
+    pub fn overrides(&self) -> &[String] {
+        &self.hello.overrides
+    }
+
     /// This machine's, wherever the hub is.
     pub fn home(&self) -> &Home {
         &self.home

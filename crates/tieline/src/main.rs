@@ -26,6 +26,7 @@ use crate::overrides::Overrides;
 /// Claude Code, Codex and Responses endpoints as one set of threads, in any client.
 #[derive(Parser)]
 #[command(name = "tieline", version, max_term_width = 100)]
+#[command(after_help = "To begin: `tieline doctor` checks what is installed, and `tieline ui` opens this folder.")]
 struct Cli {
     #[command(flatten)]
     overrides: Overrides,
@@ -108,7 +109,7 @@ fn main() -> ExitCode {
         Command::Doctor(args) => block_on(doctor::run(args)),
         Command::Worker(args) => block_on(worker::run(args, overrides)),
         Command::Hook(args) => Ok(hooks::run(args.hook)),
-        Command::Hub(args) => cli::hub::run(args).map(done),
+        Command::Hub(args) => cli::hub::run(args, overrides).map(done),
     };
     outcome.unwrap_or_else(|error| {
         // Whoever reads our output, such as `head`, has all that it wants.

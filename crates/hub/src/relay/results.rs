@@ -8,9 +8,14 @@ use tieline_protocol::{JobResult, ThreadId, methods::Empty};
 use super::{
     courier, guard,
     letter::{Letter, Party, Place, Stage, Timing},
+    plain,
     sessions::{self, Session},
 };
-use crate::{Result, client::Client, hub::Hub};
+use crate::{
+    Result,
+    client::Client,
+    hub::{Hub, blocking},
+};
 
 /// The plain session that runs a client. `named` is the thread that Codex names with each call.
 pub async fn plain_caller(client: &Client, named: Option<&str>) -> Result<Option<Party>> {
@@ -42,7 +47,8 @@ pub async fn send_result(
     courier::post(hub, context, letter).await
 }
 
-/// Lasts while a result is still to be sent to the client's session. A client that sees the hub go starts another.
+/// Lasts while the client's session runs and a result is still to be sent to it. A client that sees the hub go starts
+/// another.
 pub async fn expect(hub: &Hub, client: &Client, named: Option<&str>) -> Result<Empty> {
     let Some(session) = plain_caller(client, named).await? else { return Ok(Empty {}) };
     while hub.jobs.will_report_to_session(&session) || !unsent_results(hub, &session).await?.is_empty() {
@@ -50,6 +56,10 @@ pub async fn expect(hub: &Hub, client: &Client, named: Option<&str>) -> Result<E
             () = hub.stopping.cancelled() => break,
             () = client.left.cancelled() => break,
             () = tokio::time::sleep(courier::ROUND) => {}
+        }
+        let party = session.clone();
+        if blocking(move || plain::find(&party)).await?.is_none() {
+            break;
         }
     }
     Ok(Empty {})

@@ -6,6 +6,7 @@ use tieline_config::Config;
 use tieline_protocol::{
     Error, ItemId,
     methods::{MAX_BODY_BYTES, MessageReleaseParams, MessageSendParams, Receipt, Route},
+    now_ms,
 };
 
 use super::{
@@ -151,7 +152,8 @@ pub async fn release(hub: &Arc<Hub>, sender: &Sender, params: MessageReleasePara
     let claim = hub.relay.courier.claim(&params.id).await;
     let mut letter = Letter::load(hub, &params.id).await?;
     match (&letter.stage, params.allow) {
-        (Stage::Held, true) => courier::post(hub, sender.context(), letter).await?,
+        // The time that it was held does not count as waiting for its recipient.
+        (Stage::Held, true) => courier::post(hub, sender.context(), Letter { at_ms: now_ms(), ..letter }).await?,
         (Stage::Held | Stage::Waiting(_), false) => {
             letter.advance(hub, Stage::Failed("the user declined it".to_owned())).await?;
         }

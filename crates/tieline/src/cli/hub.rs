@@ -35,6 +35,9 @@ enum Command {
     /// Be the far end of `--host`, on stdin and stdout
     #[command(hide = true)]
     Attach,
+    /// Keep a hub running until the calling session has the results of its jobs
+    #[command(hide = true)]
+    Expect,
 }
 
 #[derive(Default, Serialize)]
@@ -53,13 +56,14 @@ impl From<HubStatus> for Report {
     }
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
+pub fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
     let environment = Environment::current();
     let hub = Hub::for_upkeep(&environment);
     let (status, running, json) = match args.command {
         Command::Status { json } => (hub.status()?, true, json),
         Command::Stop { json } => (hub.stop()?, false, json),
         Command::Attach => return Ok(tieline_client::attach(&environment)?),
+        Command::Expect => return crate::block_on(super::relay::expect::run(overrides)),
         Command::Serve => return serve(hub.home().clone(), &environment),
     };
     Ok(match status {

@@ -54,21 +54,25 @@ pub async fn prepare(hub: &Hub, context: &Context, letter: &mut Letter) -> Resul
         Route::CodexQueue | Route::ClaudeSocket | Route::Tmux => {}
     }
     let to = letter.to.clone();
-    let (session, file) = blocking(move || (plain::find(&to), plain::file(&to))).await?;
-    letter.since = file.map_or(0, |file| file.stamp.0);
+    let session = blocking(move || plain::find(&to)).await?;
     let must_be_idle = letter.timing == Timing::WhenIdle || letter.route == Route::Tmux;
     if let Some(session) = session.clone().filter(|_| must_be_idle)
         && session.described().await?.busy
     {
         return Ok(Readiness::Later { reason: "the session is busy, or shows a dialog", is_running: true });
     }
-    Ok(match (letter.route, session) {
+    let readiness = match (letter.route, session) {
         (Route::CodexQueue, _) => Readiness::Ready(Way::CodexQueue),
         (Route::Tmux, Some(session)) => tmux::prepare(context, &session).await,
         (Route::Tmux, None) => Readiness::Never("the session has ended".to_owned()),
         (_, Some(session)) => claude::prepare(&session).await,
         (_, None) => Readiness::Later { reason: claude::STOPPED, is_running: false },
-    })
+    };
+    // Finding the file lists all of the vendor's sessions, and a letter that waits comes here twice a second.
+    if let (Readiness::Ready(_), to) = (&readiness, letter.to.clone()) {
+        letter.since = blocking(move || plain::file(&to)).await?.map_or(0, |file| file.stamp.0);
+    }
+    Ok(readiness)
 }
 
 /// Gives the letter's next stage, which is `Attempted` where nobody can tell.

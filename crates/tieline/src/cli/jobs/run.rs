@@ -104,6 +104,7 @@ async fn see_through(
 ) -> anyhow::Result<ExitCode> {
     if shown.detach {
         let job = placed(hub, started.await?);
+        crate::cli::relay::expect::stay_behind(hub);
         if shown.json { output::json(&job) } else { output::line(printing::id(&job)) }?;
         return Ok(ExitCode::SUCCESS);
     }

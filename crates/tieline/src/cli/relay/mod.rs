@@ -1,5 +1,6 @@
 //! `tieline peers`, `send` and `receipt`.
 
+pub mod expect;
 mod peers;
 mod receipt;
 mod send;
@@ -34,4 +35,10 @@ pub async fn run(command: Command, overrides: Vec<String>) -> anyhow::Result<Exi
             receipt::run(args, &hub).await
         }
     }
+}
+
+/// Whether a model's shell runs this command.
+fn is_run_by_session() -> bool {
+    let environment = Environment::current();
+    tieline_hub::SESSION_VARIABLES.iter().any(|name| environment.get(name).is_some())
 }

@@ -30,8 +30,8 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Report {
-    /// Wait until it is delivered, or for the answer if one is wanted
-    #[arg(long, value_name = "DURATION", num_args = 0..=1, require_equals = true, default_missing_value = "10m", value_parser = duration::parse)]
+    /// Wait until it is delivered, or for the answer if one is wanted, for at most DURATION or else 10m
+    #[arg(long, value_name = "DURATION", num_args = 0..=1,  default_missing_value = "10m", value_parser = duration::parse)]
     wait: Option<Duration>,
     /// Print the receipt as JSON
     #[arg(long)]
@@ -59,9 +59,10 @@ impl Report {
         let summary = format!("{state} {id} (to {to} by {transport}){detail}");
         match (&receipt.answer, &receipt.held) {
             _ if self.json => output::json(receipt)?,
-            (Some(answer), _) if self.wait.is_some() && receipt.want == Want::Reply => {
+            // A script takes all of stdout for the answer.
+            (answer, _) if self.wait.is_some() && receipt.want == Want::Reply => {
                 output::note(summary);
-                output::line(answer.trim_end_matches('\n'))?;
+                answer.iter().try_for_each(|answer| output::line(answer.trim_end_matches('\n')))?;
             }
             (Some(answer), _) => output::line(format_args!("{summary}\n\n{answer}"))?,
             (_, Some(held)) => output::line(format_args!("{summary}\n\nFrom {}:\n{}", held.from, held.text))?,
@@ -69,7 +70,10 @@ impl Report {
         }
         Ok(match state {
             Delivery::Failed => ExitCode::FAILURE,
-            _ if self.wait.is_some() && !receipt.is_settled() => TIMED_OUT.into(),
+            _ if self.wait.is_some() && !receipt.is_settled() => {
+                output::note(format_args!("The wait ran out. `tieline receipt {id} --wait` waits on."));
+                TIMED_OUT.into()
+            }
             Delivery::Unknown => UNKNOWN.into(),
             Delivery::Queued | Delivery::Delivered | Delivery::Answered => ExitCode::SUCCESS,
         })

@@ -2,14 +2,13 @@ use std::{io::IsTerminal, process::ExitCode};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tieline_client::Hub;
-use tieline_config::Environment;
 use tieline_protocol::{
     ItemId,
     methods::{MAX_BODY_BYTES, MessageSendParams, PeerListParams, Want},
 };
 use tokio::io::AsyncReadExt;
 
-use super::{NAME, receipt::Report};
+use super::{NAME, is_run_by_session, receipt::Report};
 use crate::{cli::jobs::stdin::decode, usage_error};
 
 /// Send a message to a live session, and print the receipt
@@ -56,10 +55,8 @@ pub async fn run(args: Args, hub: &Hub) -> anyhow::Result<ExitCode> {
     };
     // With an id, the call can be made again of the next hub.
     let id = id.or_else(|| Some(ItemId::generate().to_string()));
-    let environment = Environment::current();
-    let is_agents = tieline_hub::SESSION_VARIABLES.iter().any(|name| environment.get(name).is_some());
     // Only this machine's hub knows which chain that agent is in.
-    let agents_hop = match is_agents && hub.host().is_some() {
+    let agents_hop = match is_run_by_session() && hub.host().is_some() {
         true => Some(hub.here().connect(NAME).await?.0.call(&PeerListParams {}).await?.hop),
         false => None,
     };

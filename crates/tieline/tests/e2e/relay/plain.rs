@@ -297,6 +297,20 @@ async fn a_plain_session_uses_the_tools_within_its_sandbox_and_gets_its_jobs_res
 }
 
 #[tokio::test]
+async fn a_sessions_detached_job_outlasts_a_crash_with_no_further_command() {
+    let (world, never) = (&world().await, Gate::new());
+    let session = Session::codex(world, "danger-full-access").await;
+    world.openai.when("<task>", [hold(&never).and(say("Late.")), say("<result>")]);
+    let script = world.write("go.sh", "id=$(tieline -c model_verbosity=low run -a codex -d '<task>' </dev/null)");
+    session.act(world, "<go>", bash(format!("sh {}", script.display()))).await;
+    never.reached().await;
+    world.kill_hub().await;
+    assert!(world.openai.request_with("<result>").await.contains("<go>"));
+    let is_behind = |process: &testkit::Process| process.args.last().is_some_and(|word| word == "expect");
+    eventually("what stayed behind to end", async || !world.processes().iter().any(is_behind)).await;
+}
+
+#[tokio::test]
 async fn a_detached_commands_result_comes_to_its_session_unless_that_has_fetched_it() {
     let (world, id) = (&world().await, &uuid(1));
     let sessions: [Session; 3] = tokio::join!(

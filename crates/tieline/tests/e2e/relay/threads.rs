@@ -52,8 +52,9 @@ async fn any_body_arrives_exactly_and_bad_requests_send_nothing() {
     assert_eq!(api.requests().len(), 1);
 
     assert_state(&send(&world, &format!("docs:local@{address}"), "k2", &["--wait"]).await, "failed", "no such model");
-    let unanswered = world.run(["send", address, "well?", "--want", "reply", "--wait=100ms"]).await;
-    assert_eq!(unanswered.status.code(), Some(124));
+    let unanswered = world.run(["send", address, "well?", "--want", "reply", "--wait", "100ms"]).await;
+    assert_eq!((unanswered.status.code(), &*unanswered.stdout), (Some(124), ""));
+    assert!(unanswered.stderr.contains("--wait` waits on"), "{unanswered:?}");
     assert!(world.run(["send", address, "a fourth"]).await.failure().contains("3 messages a minute"));
 }
 
