@@ -6,7 +6,7 @@ use futures_util::StreamExt;
 use tieline_client::Hub;
 use tieline_protocol::VERSION;
 use tokio::{
-    io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    io::{self, AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     net::UnixStream,
     sync::Mutex,
     time::timeout,
@@ -31,6 +31,8 @@ const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// A handshake that has it only asks who is listening, and its refusal has it too.
 pub const IDENTITY_HEADER: &str = "x-tieline";
 const MAX_REASON_BYTES: usize = 123;
+/// As with Codex, a script or a supervisor can ask whether it is up, with no token.
+const PROBES: [&str; 2] = ["GET /readyz ", "GET /healthz "];
 
 /// What all the clients of one listener share.
 pub struct Service {
@@ -64,12 +66,22 @@ impl Callback for &Service {
 
 impl Service {
     /// `peer` is the client's process, where the socket tells it.
-    pub async fn serve(self: Arc<Self>, mut client: impl AsyncRead + AsyncWrite + Unpin, peer: Option<u32>) {
-        // The handshake refuses bytes that follow the request, so none are lost with its buffer.
-        let handshake = timeout(HANDSHAKE_TIME, tokio_tungstenite::accept_hdr_async(&mut client, &*self));
-        if matches!(handshake.await, Ok(Ok(_))) {
+    pub async fn serve(self: Arc<Self>, client: impl AsyncRead + AsyncWrite + Unpin, peer: Option<u32>) {
+        let mut client = BufReader::new(client);
+        if let Ok(Some(())) = timeout(HANDSHAKE_TIME, self.shake_hands(&mut client)).await {
             self.join(client, peer).await;
         }
+    }
+
+    /// `None` if it is no WebSocket client, or may not connect.
+    async fn shake_hands(&self, client: &mut (impl AsyncBufRead + AsyncWrite + Unpin)) -> Option<()> {
+        let start = client.fill_buf().await.ok()?;
+        if PROBES.iter().any(|probe| start.starts_with(probe.as_bytes())) {
+            client.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").await.ok();
+            return None;
+        }
+        // The handshake refuses bytes that follow the request, so none are lost with its buffer.
+        tokio_tungstenite::accept_hdr_async(client, self).await.ok().map(drop)
     }
 
     /// Serves a client whose handshake is over.

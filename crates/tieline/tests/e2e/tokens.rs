@@ -3,6 +3,10 @@
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use sha2::{Digest, Sha256};
 use testkit::{Background, Ran, Terminal, Value, World, json};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::TcpStream,
+};
 
 const SECRET: &str = "0123456789abcdef0123456789abcdef";
 
@@ -16,6 +20,14 @@ async fn try_token(world: &World, url: &str, token: &str) -> Result<(), u16> {
     Ok(())
 }
 
+/// The status line of the answer to a plain `GET`.
+async fn probe(url: &str, path: &str) -> String {
+    let (mut socket, mut status) = (TcpStream::connect(url.trim_start_matches("ws://")).await.unwrap(), String::new());
+    socket.write_all(format!("GET {path} HTTP/1.1\r\nhost: localhost\r\n\r\n").as_bytes()).await.unwrap();
+    BufReader::new(socket).read_line(&mut status).await.unwrap();
+    status
+}
+
 #[tokio::test]
 async fn with_no_flags_the_printed_command_is_the_only_way_in() {
     let world = World::new().await;
@@ -24,6 +36,7 @@ async fn with_no_flags_the_printed_command_is_the_only_way_in() {
 
     assert_eq!(world.connect_tcp(&url, &[]).await.err(), Some(401));
     assert_eq!(try_token(&world, &url, "guess").await, Err(401));
+    assert_eq!(probe(&url, "/readyz").await, "HTTP/1.1 200 OK\r\n");
 
     let command = listener.line_with("TIELINE_TOKEN=").await + " -m sonnet";
     Terminal::open(&world.command("sh", ["-c", &command]))
