@@ -1,16 +1,19 @@
 //! The `hosts` of `config.toml`: asking all of them at once, and naming a thing on one as `ID@HOST`.
 
-use std::time::Duration;
+use std::{fs, time::Duration};
 
 use futures_util::future::join_all;
 use tieline_client::{Error, Hub};
 use tieline_config::{Config, Host};
 use tieline_protocol::methods::Method;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::{output, usage_error};
 
 const GRACE: Duration = Duration::from_secs(1);
+/// A host that has been silent gets only a glance for a while, so that it does not hold up every list.
+const GLANCE: Duration = Duration::from_secs(1);
+const SILENCE_IS_REMEMBERED: Duration = Duration::from_mins(2);
 
 /// Each hub's answer with its host. Without `--host`, they are this machine's and those of all the hosts.
 /// A host that cannot answer is named on stderr.
@@ -20,10 +23,18 @@ pub async fn survey<M: Method>(hub: &Hub, params: &M) -> anyhow::Result<Vec<(Opt
     let Config { hosts, host_timeout, .. } =
         if hub.host().is_some() { Config::default() } else { Config::load(hub.home())? };
     let others = join_all(hosts.iter().map(async |host| {
+        let mark = hub.home().cache().join(format!("silent-{host}"));
+        let age = fs::metadata(&mark).and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+        let was_silent = age.is_some_and(|age| age < SILENCE_IS_REMEMBERED);
+        let (patience, began) = (if was_silent { GLANCE.min(host_timeout) } else { host_timeout }, Instant::now());
         // The link's own limit comes first, and ends its `ssh`. This one is for a hub that is stuck.
-        let answer =
-            timeout(host_timeout.saturating_add(GRACE), ask(&hub.on(host).anywhere().surveyed(host_timeout))).await;
+        let answer = timeout(patience.saturating_add(GRACE), ask(&hub.on(host).anywhere().surveyed(patience))).await;
         let answer = answer.unwrap_or_else(|_| Err(Error::Unreachable(host.to_string(), "no answer".to_owned())));
+        if answer.is_ok() {
+            fs::remove_file(&mark).ok();
+        } else if !was_silent && began.elapsed() > GLANCE {
+            fs::create_dir_all(hub.home().cache()).and_then(|()| fs::write(&mark, "")).ok();
+        }
         answer.inspect_err(|error| output::note(format_args!("warning: {host} is left out: {error}"))).ok()
     }));
     let own = hub.anywhere();

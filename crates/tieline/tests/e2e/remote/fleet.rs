@@ -42,7 +42,7 @@ async fn the_documented_recipe_spreads_forty_jobs_and_one_list_has_them_all() {
 
 #[tokio::test]
 async fn a_host_that_never_answers_is_left_out() {
-    let here = World::builder().config("hosts = [\"mute\"]\nhost_timeout = \"1s\"").build().await;
+    let here = World::builder().config("hosts = [\"mute\"]\nhost_timeout = \"2s\"").build().await;
     let _known = machine("box", &here).await;
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     name_port(&here, "mute", silent.local_addr().unwrap().port());
@@ -50,4 +50,9 @@ async fn a_host_that_never_answers_is_left_out() {
     let listed = here.run(["peers", "--json"]).await;
     assert!(listed.stderr.contains("mute is left out: cannot reach mute: no answer"), "{listed:?}");
     assert_eq!(listed.json(), json!([]));
+
+    // The next list does not wait as long, whatever the limit.
+    here.configure("hosts = [\"mute\"]\nhost_timeout = \"1h\"");
+    let listed = here.run(["jobs", "--json"]).await;
+    assert!(listed.stderr.contains("mute: no answer"), "{listed:?}");
 }
