@@ -1,4 +1,5 @@
 use std::{
+    cell::LazyCell,
     collections::BTreeMap,
     num::NonZeroUsize,
     path::{Path, PathBuf},
@@ -196,6 +197,11 @@ impl Config {
         for name in config.agent_names() {
             Self::check_name(home, name, config.agent_names().filter(|other| *other == name).count() > 1)?;
         }
+        // It would match no folder, and so keep no agent out.
+        if let Some(path) = config.folders.keys().find(|path| !path.is_absolute() && !path.starts_with("~")) {
+            let remedy = "write it from `/` or `~/`";
+            return Err(Error::new(&home.config(), format_args!("[folders.{path:?}] is a relative path; {remedy}")));
+        }
         config.load_tokens(home)?;
         Ok(config)
     }
@@ -236,10 +242,13 @@ impl Config {
         setting: impl Fn(&'a Folder) -> Option<T>,
     ) -> Option<T> {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let entries = self.folders.iter().map(|(path, folder)| (real(&environment.expand_home(path)), folder));
-        let cwd = Home::locate(environment).origin_of(cwd);
-        let above = entries.filter(|(path, _)| cwd.starts_with(path));
-        let values = above.filter_map(|(path, folder)| Some((path.components().count(), setting(folder)?)));
-        values.max_by_key(|(depth, _)| *depth).map(|(_, value)| value)
+        // Each turn asks, so links are resolved only for the entries that matter.
+        let cwd = LazyCell::new(|| Home::locate(environment).origin_of(cwd));
+        let values = self
+            .folders
+            .iter()
+            .filter_map(|(path, folder)| Some((setting(folder)?, real(&environment.expand_home(path)))));
+        let above = values.filter(|(_, path)| cwd.starts_with(path));
+        above.max_by_key(|(_, path)| path.components().count()).map(|(value, _)| value)
     }
 }

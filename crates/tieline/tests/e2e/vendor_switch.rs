@@ -285,6 +285,8 @@ async fn settings_keep_a_thread_on_its_vendor_and_a_vendor_out_of_a_folder() {
     scene.tell_after(&thread, LOCAL, "A", "B").await;
 
     // A limit also holds for a thread that was there before it.
+    scene.world.configure("[folders.\"work/secret\"]\nagents = [\"claude\"]");
+    assert!(scene.world.run(["threads", "list"]).await.failure().contains("is a relative path"));
     scene.world.configure(&format!("[folders.{:?}]\nagents = [\"claude\"]", scene.world.root));
     let refusal = thread.try_call("turn/start", json!({"input": []})).await.unwrap_err();
     assert!(refusal.message.contains("out of"), "{refusal:?}");
