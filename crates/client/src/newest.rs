@@ -26,7 +26,8 @@ impl Executable {
         let path = std::env::current_exe()?;
         // Linux says this of a file that an upgrade has replaced.
         let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map(PathBuf::from);
-        Ok(Self { version: own_version(), path: replaced.unwrap_or(path) })
+        // macOS gives the link that it was started by, and under the name `codex` it would be no hub.
+        Ok(Self { version: own_version(), path: replaced.map_or_else(|| path.canonicalize(), Ok)? })
     }
 
     /// The recorded executable if it is newer than this one and still there, or else this one.

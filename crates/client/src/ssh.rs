@@ -127,7 +127,8 @@ impl Remote {
         }
         io::copy(&mut upload, &mut stream)?;
         let line = read_line(stream)?;
-        stream.set_read_timeout(None)?;
+        // macOS refuses this once the far end has closed, as it does after a refusal or a short file.
+        stream.set_read_timeout(None).ok();
         Ok(match Message::parse(line.as_bytes()) {
             Ok(Message::Response { result: Ok(answer), .. }) => serde_json::from_str(answer.get()).map_err(Error::from),
             Ok(Message::Response { result: Err(refusal), .. }) => Err(Error::OnHost(self.host.to_string(), refusal)),

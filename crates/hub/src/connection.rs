@@ -44,7 +44,9 @@ struct Connection {
 }
 
 pub async fn serve(hub: Arc<Hub>, mut socket: UnixStream, closing: CancellationToken) {
-    let peer = socket.peer_cred().ok().and_then(|peer| peer.pid()).map(i32::cast_unsigned).filter(|&id| id != 0);
+    // macOS does not say who a peer was that has hung up, and its requests could still be read.
+    let Ok(peer) = socket.peer_cred() else { return };
+    let peer = peer.pid().map(i32::cast_unsigned).filter(|&id| id != 0);
     let (reader, mut writer) = socket.split();
     let outbox = Arc::new(Outbox::default());
     let mut connection = Connection {

@@ -2,6 +2,7 @@
 
 use std::{error::Error, os::unix::net, sync::Arc, time::Duration};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tieline_config::{Config, Home};
 use tieline_store::Store;
 use tokio::{
@@ -17,15 +18,24 @@ use crate::{catalog::Agents, connection, hub::Hub, jobs, passthrough, relay, thr
 const GRACE: Duration = Duration::from_secs(5);
 
 const SIGXFSZ: i32 = 25;
+/// Each agent takes several, and macOS starts a process with 256.
+const DESCRIPTORS: u64 = 8192;
 
 /// Serves until the hub has been idle for long enough, is asked to stop, or gets SIGTERM.
 pub fn serve(home: Home, listener: net::UnixListener) -> Result<(), String> {
+    raise_descriptor_limit();
     // The work here is moving bytes. One thread does that with the fewest wake-ups, and all that blocks is sent elsewhere.
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
     let result = runtime.block_on(run(home, listener));
     runtime.shutdown_background();
     result.map_err(|error| error.to_string())
+}
+
+fn raise_descriptor_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let current = current.map(|current| current.max(DESCRIPTORS).min(maximum.unwrap_or(u64::MAX)));
+    setrlimit(Resource::Nofile, Rlimit { current, maximum }).ok();
 }
 
 async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Error>> {

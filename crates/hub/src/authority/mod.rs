@@ -82,10 +82,11 @@ impl Authority {
     /// Reads the system's process table, so call it off the runtime.
     pub fn of_process(process: u32) -> Self {
         let Some(line) = line_of_descent(process) else { return Self::Confined };
-        let [.., agent, keeper, hub] = line[..] else { return Self::User };
-        if hub != std::process::id() {
-            return Self::User;
-        }
+        let (agent, keeper) = match line[..] {
+            [.., agent, keeper, hub] if hub == std::process::id() => (agent, keeper),
+            _ if os::may_be_a_confined_orphan(process) => return Self::Confined,
+            _ => return Self::User,
+        };
         if !os::is_as_free(process, agent) {
             return Self::Confined;
         }

@@ -89,6 +89,11 @@ mod system {
         mounts(process).is_some_and(|own| Some(own) == outside)
             && filters(process).is_some_and(|own| Some(own) == filters(ancestor))
     }
+
+    /// A keeper adopts its agent's orphans, so none leaves the hub's tree.
+    pub fn may_be_a_confined_orphan(_process: u32) -> bool {
+        false
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -153,5 +158,10 @@ mod system {
         }
         // SAFETY: given no operation, it only reports whether the process has a sandbox, and reads no other argument.
         unsafe { sandbox_check(process.cast_signed(), std::ptr::null(), 0) == 0 }
+    }
+
+    /// An orphan goes to `launchd`, so any process in a sandbox could be an agent's.
+    pub fn may_be_a_confined_orphan(process: u32) -> bool {
+        !is_as_free(process, std::process::id())
     }
 }

@@ -103,7 +103,7 @@ async fn start(path: &Path, overrides: &[String]) -> Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
     let log = File::options().create(true).write(true).truncate(true).mode(0o600).open(&log_path)?;
     // The Codex App stops a daemon by this command line.
-    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    let mut command = tokio::process::Command::new(std::env::current_exe()?.canonicalize()?);
     command.arg("codex").args(overrides.iter().flat_map(|pair| ["-c", pair])).args([
         "app-server",
         "--listen",
