@@ -1,9 +1,11 @@
 //! What waits to be written to one client. Adding never blocks, so a slow client holds up nobody.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+
+use crate::registry::lock;
 
 /// A client that is this far behind is cut off. It can catch up from the store.
 const MAX_BACKLOG_BYTES: usize = 32 << 20;
@@ -22,6 +24,10 @@ struct Backlog {
     bytes: Vec<u8>,
     /// If the last line is a delta: where it starts, and where its text ends.
     last_delta: Option<(usize, usize)>,
+    /// One line can be larger than the limit, and says nothing of its reader.
+    longest_line: usize,
+    /// The reader has taken all that there was, and waits for more.
+    is_awaited: bool,
     closed: bool,
 }
 
@@ -44,13 +50,9 @@ impl DeltaLine {
 }
 
 impl Outbox {
-    fn lock(&self) -> MutexGuard<'_, Backlog> {
-        self.backlog.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn add(&self, write: impl FnOnce(&mut Backlog)) {
-        let mut backlog = self.lock();
-        if backlog.bytes.len() > MAX_BACKLOG_BYTES {
+        let mut backlog = lock(&self.backlog);
+        if !backlog.is_awaited && backlog.bytes.len() - backlog.longest_line > MAX_BACKLOG_BYTES {
             *backlog = Backlog { closed: true, ..Backlog::default() };
             self.overflowed.cancel();
             self.closed.cancel();
@@ -62,7 +64,7 @@ impl Outbox {
 
     pub fn push(&self, line: &[u8]) {
         self.add(|backlog| {
-            backlog.last_delta = None;
+            (backlog.last_delta, backlog.longest_line) = (None, backlog.longest_line.max(line.len()));
             backlog.bytes.extend_from_slice(line);
         });
     }
@@ -95,7 +97,7 @@ impl Outbox {
     /// Waits while much is unwritten, for a source that can be held back.
     pub async fn has_room(&self) {
         let emptied = self.emptied.notified();
-        if self.lock().bytes.len() > MAX_BACKLOG_BYTES / 32 {
+        if lock(&self.backlog).bytes.len() > MAX_BACKLOG_BYTES / 32 {
             self.closed.run_until_cancelled(emptied).await;
         }
     }
@@ -104,9 +106,10 @@ impl Outbox {
     pub async fn take(&self) -> Option<Vec<u8>> {
         loop {
             {
-                let mut backlog = self.lock();
-                if !backlog.bytes.is_empty() {
-                    backlog.last_delta = None;
+                let mut backlog = lock(&self.backlog);
+                backlog.is_awaited = backlog.bytes.is_empty();
+                if !backlog.is_awaited {
+                    (backlog.last_delta, backlog.longest_line) = (None, 0);
                     self.emptied.notify_waiters();
                     return Some(std::mem::take(&mut backlog.bytes));
                 }
@@ -144,7 +147,7 @@ mod tests {
     #[tokio::test]
     async fn a_client_that_is_far_behind_is_cut_off() {
         let outbox = Outbox::default();
-        (0..34).for_each(|_| outbox.push(&vec![b'\n'; 1 << 20]));
+        (0..35).for_each(|_| outbox.push(&vec![b'\n'; 1 << 20]));
         assert!(outbox.overflowed.is_cancelled());
         assert_eq!(outbox.take().await, None);
     }
