@@ -8,19 +8,15 @@ use tieline_protocol::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Nothing that is meant for this machine leaves it through a proxy.
 pub fn builder(environment: &Environment, url: &Url) -> Result<ClientBuilder, Error> {
     // The hub's own proxy variables are those of whichever client started it.
     let builder = Client::builder().no_proxy().connect_timeout(CONNECT_TIMEOUT);
     let variable = |name: &str| environment.get(name).or_else(|| environment.get(&name.to_uppercase()));
     let proxy = variable(&format!("{}_proxy", url.scheme())).or_else(|| variable("all_proxy"));
-    let Some(proxy) = proxy else { return Ok(builder) };
+    let Some(proxy) = proxy.filter(|_| !is_loopback(url)) else { return Ok(builder) };
     let proxy = Proxy::all(proxy).map_err(|_| Error::invalid("a proxy variable holds no URL; correct it"))?;
     Ok(builder.proxy(proxy.no_proxy(variable("no_proxy").and_then(NoProxy::from_string))))
-}
-
-/// The same, but nothing that is meant for this machine leaves it through a proxy.
-pub fn direct_on_loopback(environment: &Environment, url: &Url) -> Result<ClientBuilder, Error> {
-    builder(environment, url).map(|builder| if is_loopback(url) { builder.no_proxy() } else { builder })
 }
 
 pub fn is_loopback(url: &Url) -> bool {

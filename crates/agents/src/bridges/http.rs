@@ -105,8 +105,7 @@ impl Api {
         if tokio::fs::canonicalize(&folder).await.ok() != tokio::fs::canonicalize(&open.settings.cwd).await.ok() {
             return Err(format!("works only in {}; start the thread there", folder.display()));
         }
-        let builder =
-            http::direct_on_loopback(environment, &url).map_err(|error| error.message)?.timeout(REQUEST_TIMEOUT);
+        let builder = http::builder(environment, &url).map_err(|error| error.message)?.timeout(REQUEST_TIMEOUT);
         Ok(Self { client: http::build(builder).await.map_err(|error| error.message)?, url })
     }
 

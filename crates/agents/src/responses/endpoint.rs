@@ -9,6 +9,7 @@ use serde_json::Value;
 use tieline_config::{Endpoint, Environment, KeyringEntry, SavedToken};
 use tieline_protocol::{Error, ErrorKind, Model, TurnError, one_line};
 
+use super::problem::Problem;
 use crate::http;
 
 /// Many local models have no more.
@@ -62,6 +63,8 @@ pub struct Http {
 pub struct Refusal {
     pub error: TurnError,
     pub retry_after: Option<Duration>,
+    /// The same request may well succeed in a moment.
+    pub is_passing: bool,
 }
 
 impl Http {
@@ -106,7 +109,7 @@ impl Http {
             let cause = http::cause(&error);
             let kind = ErrorKind::HttpConnectionFailed { http_status_code: None };
             let error = self.error(kind, format_args!("cannot be reached: {cause}; check its base_url"));
-            Refusal { error, retry_after: None }
+            Refusal { error, retry_after: None, is_passing: false }
         })?;
         let status = response.status();
         if status.is_success() {
@@ -119,20 +122,26 @@ impl Http {
         {
             body.extend(chunk);
         }
-        let (kind, remedy) = match status.as_u16() {
-            401 | 403 => (ErrorKind::Other, "; check its token, which is saved in the settings or named by token_env"),
-            404 => (ErrorKind::ModelNotFound, "; check the model's name and its base_url"),
-            429 => (ErrorKind::RateLimitExceeded, ""),
-            503 | 529 => (ErrorKind::ServerOverloaded, ""),
-            500.. => (ErrorKind::InternalServerError, ""),
-            _ => (ErrorKind::BadRequest, ""),
+        let problem = Problem::in_body(&body);
+        let (kind, remedy) = match (problem.kind(), status.as_u16()) {
+            (_, 401 | 403) => {
+                (ErrorKind::Other, "; check its token, which is saved in the settings or named by token_env")
+            }
+            (Some(kind), _) => (kind, problem.remedy()),
+            (None, 404) => (ErrorKind::ModelNotFound, "; check the model's name and its base_url"),
+            (None, 429) => (ErrorKind::RateLimitExceeded, ""),
+            (None, 503 | 529) => (ErrorKind::ServerOverloaded, ""),
+            (None, 500..) => (ErrorKind::InternalServerError, ""),
+            (None, _) => (ErrorKind::BadRequest, ""),
         };
+        let is_passing = matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 529) && !problem.is_lasting();
         let reset = retry_after.and_then(|delay| Timestamp::now().checked_add(delay).ok());
         let reset = reset.map(|time| format!("; try again at {}", time.strftime("%F %T UTC"))).unwrap_or_default();
-        let reason = one_line(&self.without_token(&reason(&body)), 500);
+        let reason = one_line(&self.without_token(problem.reason()), 500);
         Err(Refusal {
             error: self.error(kind, format_args!("answered {status}: {reason}{remedy}{reset}")),
             retry_after,
+            is_passing,
         })
     }
 
@@ -145,12 +154,6 @@ impl Http {
         let token = self.token.as_deref().filter(|token| !token.is_empty());
         token.map_or_else(|| text.to_owned(), |token| text.replace(token, "[token]"))
     }
-}
-
-fn reason(body: &[u8]) -> String {
-    let json: Value = serde_json::from_slice(body).unwrap_or_default();
-    let message = ["/error/message", "/error", "/message", "/detail"].iter().find_map(|at| json.pointer(at)?.as_str());
-    message.map_or_else(|| String::from_utf8_lossy(body).into_owned(), str::to_owned)
 }
 
 /// `Retry-After` holds seconds or a date.

@@ -1,6 +1,7 @@
 //! Any server that speaks the Responses API, as a plain chat with no tools. Each request carries its own history.
 
 pub(crate) mod endpoint;
+mod problem;
 mod request;
 mod session;
 pub(crate) mod transcription;

@@ -3,6 +3,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use futures_util::StreamExt;
+use reqwest::Response;
 use serde_json::Value;
 use sse_stream::SseByteStream;
 use tieline_config::Endpoint;
@@ -21,7 +22,9 @@ use crate::{Command, Event, Open, Port, Prompt, Ready, StartTurn, Task};
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(30);
 const SUMMARISE: &str = "Summarise this conversation, so that it can go on from your summary alone. Keep the user's goals and \
     constraints, the decisions, exact names and values, and what remains to do. Answer with the summary only.";
-const MAX_RETRIES: usize = 3;
+const MAX_RETRIES: u32 = 3;
+/// For a server that names no time. It doubles with each try.
+const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
 const EVENTS_PER_BATCH: usize = 1024;
 
 pub async fn run(name: String, endpoint: Endpoint, open: Open, Port { commands, events }: Port) {
@@ -126,11 +129,6 @@ impl Chat {
         else {
             return Ok(TurnStatus::Interrupted);
         };
-        if summary.trim().is_empty() {
-            return Err(self
-                .http
-                .error(ErrorKind::Other, "gave an empty summary, so nothing was compacted; try again"));
-        }
         self.send(vec![Event::item_completed(&start.turn, Item::compaction(ItemId::generate(), Some(&summary)))]).await;
         Ok(TurnStatus::Completed)
     }
@@ -141,38 +139,59 @@ impl Chat {
             Ok(response) => response,
             Err(error) => return Some(Err(error)),
         };
-        let mut stream = std::pin::pin!(SseByteStream::new(response.bytes_stream()).ready_chunks(EVENTS_PER_BATCH));
         let mut translator = Translator::new(turn.clone(), ItemId::generate().to_string(), self.context_window);
-        let interrupted = loop {
-            let Some(batch) = self.attend(turn, orders, stream.next()).await else { break true };
-            let Some(batch) = batch else { break false };
-            let (mut events, broke) = (Vec::new(), batch.iter().any(Result::is_err));
-            let data = batch.into_iter().map_while(Result::ok).filter_map(|event| event.data);
-            data.for_each(|data| translator.translate(&data, &mut events));
-            self.send(events).await;
-            if broke || translator.has_ended() {
-                break false;
-            }
-        };
-        let mut events = Vec::new();
+        let (read, mut events) = (self.attend(turn, orders, self.read(response, &mut translator)).await, Vec::new());
         let answer = translator.finish(&mut events);
         self.send(events).await;
-        (!interrupted).then(|| answer.map_err(|failure| self.http.error(failure.kind, failure.what)))
+        read.map(|_| match answer {
+            Ok(answer) if answer.trim().is_empty() => {
+                Err(self.http.error(ErrorKind::Other, "gave an empty answer; try again"))
+            }
+            answer => answer.map_err(|failure| self.http.error(failure.kind, failure.what)),
+        })
     }
 
-    async fn connect(&self, body: &Value) -> Result<reqwest::Response, TurnError> {
+    /// Safe to cancel: the hub is told all that the translator has been given.
+    async fn read(&self, mut response: Response, translator: &mut Translator) -> Option<()> {
+        // Small servers label a stream as JSON or HTML, so its first byte is the better sign.
+        let first = response.chunk().await.ok()??;
+        if matches!(first.trim_ascii_start(), [b'{' | b'<', ..]) {
+            let (rest, mut events) = (response.bytes().await.ok()?, Vec::new());
+            let room = self.events.reserve().await.ok()?;
+            translator.translate_whole(&[first, rest].concat(), &mut events);
+            room.send(events);
+            return Some(());
+        }
+        let bytes = futures_util::stream::iter([Ok(first)]).chain(response.bytes_stream());
+        let mut stream = std::pin::pin!(SseByteStream::new(bytes).ready_chunks(EVENTS_PER_BATCH));
+        while !translator.has_ended() {
+            let (batch, mut events) = (stream.next().await?, Vec::new());
+            let room = self.events.reserve().await.ok()?;
+            let broke = batch.iter().any(Result::is_err);
+            let data = batch.into_iter().map_while(Result::ok).filter_map(|event| event.data);
+            data.for_each(|data| translator.translate(&data, &mut events));
+            room.send(events);
+            if broke {
+                return None;
+            }
+        }
+        Some(())
+    }
+
+    async fn connect(&self, body: &Value) -> Result<Response, TurnError> {
         let mut retries = 0;
         loop {
-            match self.http.respond(body).await {
-                Err(Refusal { error, retry_after: Some(wait) })
-                    if wait <= LONGEST_RETRY_WAIT && retries < MAX_RETRIES =>
-                {
-                    retries += 1;
-                    self.send(vec![Event::Notice(format!("Waiting to retry: {}", error.message))]).await;
-                    tokio::time::sleep(wait).await;
-                }
-                result => return result.map_err(|refusal| refusal.error),
-            }
+            let Refusal { error, retry_after, is_passing } = match self.http.respond(body).await {
+                Ok(response) => return Ok(response),
+                Err(refusal) => refusal,
+            };
+            let wait = retry_after.or(is_passing.then(|| FIRST_RETRY_WAIT * 2_u32.pow(retries)));
+            let Some(wait) = wait.filter(|wait| *wait <= LONGEST_RETRY_WAIT && retries < MAX_RETRIES) else {
+                return Err(error);
+            };
+            retries += 1;
+            self.send(vec![Event::Notice(format!("Waiting to retry: {}", error.message))]).await;
+            tokio::time::sleep(wait).await;
         }
     }
 }

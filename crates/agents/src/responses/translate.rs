@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use tieline_protocol::{ErrorKind, Item, ItemBody, ItemId, Stream, TokenUsage, Tokens, TurnId};
 
+use super::problem::Problem;
 use crate::Event;
 
 /// Feed it the data of every server-sent event, in order, and then call [`Translator::finish`].
@@ -35,16 +36,17 @@ struct Open {
 /// Servers differ in what they leave out, so nearly all of it is optional.
 #[derive(Deserialize)]
 struct Message {
+    #[serde(default)]
     r#type: String,
     delta: Option<String>,
     item: Option<Output>,
     response: Option<Response>,
     error: Option<Problem>,
-    message: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 struct Response {
+    status: Option<String>,
     output: Option<Vec<Output>>,
     usage: Option<Usage>,
     error: Option<Problem>,
@@ -61,13 +63,6 @@ struct Output {
 struct Part {
     #[serde(alias = "refusal")]
     text: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-struct Problem {
-    code: Option<serde_json::Value>,
-    #[serde(alias = "reason")]
-    message: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -104,11 +99,21 @@ impl Translator {
             kind @ ("completed" | "incomplete" | "failed") => {
                 self.end(kind, message.response.unwrap_or_default(), events);
             }
-            "error" => {
-                let problem = message.error.unwrap_or(Problem { code: None, message: message.message });
-                self.ending = Some(Err(problem.failure("failed")));
-            }
+            "error" => self.ending = Some(Err(Failure::of("failed", &Problem::in_body(data.as_bytes())))),
+            "" if let Some(problem) = &message.error => self.ending = Some(Err(Failure::of("failed", problem))),
             _ => {}
+        }
+    }
+
+    /// For a server that does not stream, and sends the response alone.
+    pub fn translate_whole(&mut self, body: &[u8], events: &mut Vec<Event>) {
+        match serde_json::from_slice::<Response>(body) {
+            Ok(response) if response.error.is_some() => self.end("failed", response, events),
+            Ok(response) if response.output.is_some() => self.end("completed", response, events),
+            _ => {
+                let what = "does not answer as the Responses API does; check its base_url".to_owned();
+                self.ending = Some(Err(Failure { kind: ErrorKind::Other, what }));
+            }
         }
     }
 
@@ -163,10 +168,12 @@ impl Translator {
             let usage = TokenUsage { last, model_context_window: Some(self.context_window), ..TokenUsage::default() };
             events.push(Event::Usage { turn: self.turn.clone(), spent: last, usage });
         }
-        self.ending = Some(match kind {
+        // Some servers send `response.completed` however the response has ended.
+        let status = response.status.as_deref().filter(|status| ["incomplete", "failed", "cancelled"].contains(status));
+        self.ending = Some(match status.unwrap_or(kind) {
             "completed" => Ok(()),
-            "incomplete" => Err(response.incomplete_details.unwrap_or_default().failure("stopped early")),
-            _ => Err(response.error.unwrap_or_default().failure("failed")),
+            "incomplete" => Err(Failure::of("stopped early", &response.incomplete_details.unwrap_or_default())),
+            _ => Err(Failure::of("failed", &response.error.unwrap_or_default())),
         });
     }
 
@@ -195,14 +202,10 @@ impl Open {
     }
 }
 
-impl Problem {
-    fn failure(self, what: &str) -> Failure {
-        let kind = match self.code.as_ref().and_then(|code| code.as_str()) {
-            Some("rate_limit_exceeded" | "insufficient_quota") => ErrorKind::RateLimitExceeded,
-            Some("context_length_exceeded") => ErrorKind::ContextWindowExceeded,
-            _ => ErrorKind::Other,
-        };
-        Failure { kind, what: format!("{what}: {}", self.message.as_deref().unwrap_or("it gave no reason")) }
+impl Failure {
+    fn of(what: &str, problem: &Problem) -> Self {
+        let what = format!("{what}: {}{}", problem.reason(), problem.remedy());
+        Self { kind: problem.kind().unwrap_or(ErrorKind::Other), what }
     }
 }
 

@@ -90,7 +90,7 @@ async fn only_a_limit_fails_over_and_only_once() {
     let world = World::new().await;
     let api = endpoint(&world, &format!("fallback_model = {:?}", endpoints::MODEL), "").await;
     world.openai.script([http_error(400, "a bad request"), codex_limit()]);
-    api.script([http_error(429, "used up as well")]);
+    api.script([http_error(429, "used up as well").header("retry-after", "3600")]);
     let thread = world.client().await.start_thread(CODEX_MODEL).await;
 
     for cause in ["a bad request", "used up as well"] {

@@ -113,7 +113,7 @@ impl Address {
         let unusable = |error: Error| format!("cannot be reached: {error}");
         let unreachable = |error| format!("cannot be reached: {}; check its url and its ca_file", http::cause(&error));
         let authorities = Certificate::from_pem_bundle(&self.authorities).map_err(unreachable)?;
-        let builder = http::direct_on_loopback(&self.environment, &self.url).map_err(unusable)?;
+        let builder = http::builder(&self.environment, &self.url).map_err(unusable)?;
         let builder = builder.http1_only().redirect(redirect::Policy::none()).tls_certs_merge(authorities);
         let request = http::build(builder).await.map_err(unusable)?.get(self.url.clone()).headers(self.headers.clone());
         let request = request.header(header::CONNECTION, "Upgrade").header(header::UPGRADE, "websocket");
