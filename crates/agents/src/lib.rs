@@ -11,6 +11,7 @@ mod codex;
 mod http;
 mod responses;
 mod session;
+mod shell;
 
 pub use agent::{Agent, Capabilities, Context, Limits};
 pub use bridges::Bridge;
@@ -22,3 +23,4 @@ pub use session::{
     AskId, CallId, Command, Description, Event, Extras, Mark, McpServer, Open, Port, Prompt, Ready, Session, StartTurn,
     Task,
 };
+pub use shell::ShellCommand;

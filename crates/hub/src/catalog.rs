@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use tieline_agents::{Agent, Bridge, Broadcast, Claude, Codex, Context, Responses};
-use tieline_config::{ClientSettings, Config, Program};
+use tieline_config::{ClientSettings, Config, Endpoint, Gateway, Profile, Program};
 use tieline_protocol::{AgentId, Error};
 use tokio::sync::mpsc;
 
@@ -19,6 +19,22 @@ impl Agents {
     pub fn new() -> (Self, mpsc::UnboundedReceiver<Broadcast>) {
         let (codex, broadcasts) = Codex::new();
         (Self { claude: Arc::new(Claude::new()), codex: Arc::new(codex) }, broadcasts)
+    }
+}
+
+/// What `config.toml` says of one agent. A session lasts only as long as that stays the same.
+#[derive(Default, PartialEq)]
+pub struct Definition(Option<Profile>, Option<Endpoint>, Option<Gateway>, Option<tieline_config::Bridge>);
+
+impl Definition {
+    pub fn of(agent: &AgentId, Config { profiles, endpoints, gateways, bridges, .. }: &Config) -> Self {
+        let name = agent.as_str();
+        Self(
+            profiles.get(name).cloned(),
+            endpoints.get(name).cloned(),
+            gateways.get(name).cloned(),
+            bridges.get(name).cloned(),
+        )
     }
 }
 
@@ -45,7 +61,7 @@ impl<'a> Catalog<'a> {
             (_, Some(endpoint)) if endpoint.tools => Ok(Arc::new(codex.with_provider(name, endpoint.clone()))),
             (_, Some(endpoint)) => Ok(Arc::new(Responses::new(name, endpoint.clone()))),
             _ if let Some(gateway) = self.config.gateways.get(name) => {
-                Ok(Arc::new(codex.gateway(&self.hub.home, name, gateway.clone())))
+                Ok(Arc::new(codex.gateway(name, gateway.clone())))
             }
             _ if let Some(bridge) = self.config.bridges.get(name) => Ok(Arc::new(Bridge::new(name, bridge.clone()))),
             _ if id == claude.id() => Ok(claude.clone()),
@@ -94,6 +110,12 @@ impl<'a> Catalog<'a> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The agent, if it may work in `cwd`.
+    pub fn allowed_agent(&self, id: &AgentId, cwd: &Path) -> Result<Arc<dyn Agent>> {
+        self.check_allowed(id, cwd)?;
+        self.agent(id)
     }
 
     /// The agent for `model`, if it can and may work in `cwd`.

@@ -97,12 +97,16 @@ impl LiveThread {
         let anchor = anchor.filter(|_| self.link.as_ref().is_some_and(|link| link.is_synced));
         let is_held = anchor.is_some();
         anchor.into_iter().for_each(|anchor| self.mark(self.conversation.position, anchor));
+        let has_failed = report.status == TurnStatus::Failed;
         let Some(ended) = self.conversation.end_turn(report, ender) else { return };
         self.asked = None;
 
         if let Some(link) = self.link.as_mut().filter(|link| !link.is_lent) {
             // A session with a part of the turn that no mark names would get that part twice.
-            let is_in_doubt = link.is_synced && !is_held && !is_shell && !link.agent.capabilities().stateless;
+            let is_stateless = link.agent.capabilities().stateless;
+            let is_in_doubt = link.is_synced && !is_held && !is_shell && !is_stateless;
+            // The next try is to have the token as it is then, from the keyring or from another client.
+            link.is_stale |= is_stateless && has_failed;
             link.is_synced &= is_held && !ended.added_items;
             if link.is_stale || (is_in_doubt && link.background == 0) {
                 self.close_link();

@@ -33,14 +33,24 @@ fn overridden(mut settings: ClientSettings, context: &Context, params: &Fields) 
 
 /// The servers in Codex's settings that the user shares, and those that the client brings.
 pub fn shared_servers(config: &Config, context: &Context, params: &Fields) -> Result<BTreeMap<String, Value>> {
-    let servers = |settings: ClientSettings| settings.get::<BTreeMap<String, Value>>("mcp_servers").unwrap_or_default();
-    let brought = servers(overridden(ClientSettings::default(), context, params));
-    let mut all = servers(overridden(ClientSettings::load(&context.home, &context.environment)?, context, params));
+    let settings = overridden(ClientSettings::load(&context.home, &context.environment)?, context, params);
+    Ok(servers_in(&settings, config, context, params))
+}
+
+fn servers_in(
+    settings: &ClientSettings,
+    config: &Config,
+    context: &Context,
+    params: &Fields,
+) -> BTreeMap<String, Value> {
+    let servers =
+        |settings: &ClientSettings| settings.get::<BTreeMap<String, Value>>("mcp_servers").unwrap_or_default();
+    let (brought, mut all) = (servers(&overridden(ClientSettings::default(), context, params)), servers(settings));
     let is_brought =
         |name| brought.get(name).is_some_and(|entry: &Value| entry["command"].is_string() || entry["url"].is_string());
     let names = Vec::from_iter(all.keys().filter(|name| config.shares_mcp_server(name) || is_brought(*name)).cloned());
     all.retain(|name, _| names.contains(name) && name != McpServer::NAME && !app::OWN_SERVERS.contains(&&**name));
-    Ok(all)
+    all
 }
 
 /// What a thread's `config` says about memories. That is not stored, so the choice is kept apart.
@@ -56,25 +66,24 @@ pub fn memory_mode_in(params: &Fields) -> Fields {
 
 impl LiveThread {
     /// As the settings stand now. A job has only what it was given, and a side turn nothing.
-    pub(super) fn extras(&self) -> Result<Extras> {
+    pub(super) fn extras(&self, config: &Config) -> Result<Extras> {
         let (thread, context) = (&self.conversation.record.thread, &*self.context);
         if self.is_side_thread() || self.job().is_some() {
             return Ok(Extras { client_tools: AppTools::Allow, ..Extras::default() });
         }
-        let (config, is_apps) = (Config::load(&self.hub.home)?, app::has_started(thread));
         let settings = overridden(ClientSettings::load(&context.home, &context.environment)?, context, &self.params);
         let switches_allow = || MEMORY_SWITCHES.iter().all(|key| settings.get(key) != Some(false));
         let remembers = settings.get("features.memories") == Some(true)
             && self.params.get(MEMORY_MODE).map_or_else(switches_allow, |mode: MemoryMode| mode == MemoryMode::Enabled);
         Ok(Extras {
-            mcp_servers: shared_servers(&config, context, &self.params)?,
+            mcp_servers: servers_in(&settings, config, context, &self.params),
             client_tools: if self.conversation.record.state.tool_owner.as_deref().is_some_and(app::is_app) {
                 config.app.tools
             } else {
                 AppTools::Allow
             },
             forbids_web_search: settings.get::<String>("web_search").is_some_and(|mode| mode == "disabled"),
-            forbids_memory: is_apps && config.app.memories && !remembers,
+            forbids_memory: app::has_started(thread) && config.app.memories && !remembers,
             instructions: app::instructions(context, thread),
         })
     }

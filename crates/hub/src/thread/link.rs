@@ -3,16 +3,22 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tieline_agents::{Agent, CallId, Command, Extras, Mark, McpServer, Open, Ready, Session};
-use tieline_config::is_trusted;
+use tieline_config::{Config, is_trusted};
 use tieline_protocol::{Error, Fields, Settings, ThreadId, TurnError};
 use tieline_store::{StoredMark, Write};
 use tokio::time::timeout;
 
 use super::{LiveThread, next_events};
-use crate::{Result, catalog::Catalog, client::Request, hub::blocking, leader};
+use crate::{
+    Result,
+    catalog::{Catalog, Definition},
+    client::Request,
+    hub::blocking,
+    leader,
+};
 
 const CLOSING_LIMIT: Duration = Duration::from_secs(10);
-const OPENING_LIMIT: Duration = Duration::from_secs(60);
+pub const OPENING_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Link {
     pub agent: Arc<dyn Agent>,
@@ -34,6 +40,7 @@ pub struct Link {
     /// The settings have changed behind its back.
     pub is_stale: bool,
     settings: Settings,
+    definition: Definition,
     output_schema: Option<serde_json::Value>,
     has_tools: bool,
     /// `None` for an agent that has no use for any.
@@ -70,6 +77,7 @@ impl Link {
             is_lent: false,
             is_stale: false,
             settings,
+            definition: Definition::default(),
             output_schema: None,
             has_tools: false,
             extras: None,
@@ -118,13 +126,15 @@ impl LiveThread {
     }
 
     /// Closes a link that cannot run the turn that is about to begin.
-    pub(super) fn close_unfit_link(&mut self) {
+    pub(super) fn close_unfit_link(&mut self, config: &Config) {
         let (schema, settings) = (self.output_schema(), self.conversation.settings());
         let is_unfit = |link: &Link| {
-            let adapts =
-                link.agent.adapts(&link.settings, settings) && (link.is_native() || link.output_schema == schema);
+            let adapts = link.definition == Definition::of(link.agent.id(), config)
+                && link.agent.adapts(&link.settings, settings)
+                && (link.is_native() || link.output_schema == schema);
             // A change to these can wait for background work.
-            let has_other_extras = |had: &Extras| link.background == 0 && self.extras().is_ok_and(|now| now != *had);
+            let has_other_extras =
+                |had: &Extras| link.background == 0 && self.extras(config).is_ok_and(|now| now != *had);
             link.is_stale || link.extras.as_ref().is_some_and(has_other_extras) || !(link.is_lent || adapts)
         };
         if self.link.as_ref().is_some_and(is_unfit) {
@@ -201,12 +211,12 @@ impl LiveThread {
         let job = self.job();
         let delegates = job.as_ref().map_or(config.jobs.in_chats, |job| job.delegates);
         let leads = leader::may_lead(&config, record);
-        let extras = agent.capabilities().process_per_session.then(|| self.extras()).transpose()?;
+        let extras = agent.capabilities().process_per_session.then(|| self.extras(&config)).transpose()?;
         let has_tools = (delegates || leads || has_gap || record.state.handed_off || record.state.goal.is_some())
             && !bare
             && !agent.capabilities().stateless
             && !agent.capabilities().remote;
-        let cwd = settings.cwd.clone();
+        let (cwd, definition) = (settings.cwd.clone(), Definition::of(agent.id(), &config));
         let open = Open {
             context: context.clone(),
             tools: has_tools.then(|| self.tool_server(agent.capabilities().native, config.jobs.leaders, leads)),
@@ -232,6 +242,7 @@ impl LiveThread {
             output_schema: open.output_schema.clone(),
             has_tools: open.tools.is_some(),
             extras,
+            definition,
             ..Link::new(agent.clone(), agent.open(open), settings)
         });
         Ok(())

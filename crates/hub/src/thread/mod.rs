@@ -1,6 +1,7 @@
 //! One task for each thread that is in use. It takes requests and agent events one at a time, feeds them to the
 //! [`Conversation`], and then carries out the effects.
 
+mod asked;
 mod attachments;
 mod between_turns;
 mod checkpoints;
@@ -107,7 +108,7 @@ pub struct LiveThread {
     /// Start the agent now, so that the next turn need not wait for it.
     wants_link: bool,
     /// What the latest turn was asked, so that another model can take it over.
-    asked: Option<turns::Asked>,
+    asked: Option<asked::Asked>,
     shell: Option<Session>,
     inbox: inbox::Inbox,
     checkpoints: checkpoints::Checkpoints,
@@ -203,13 +204,14 @@ impl LiveThread {
             self.report();
             let Deadlines { store, interrupt, release } = self.deadlines;
             let due = [store, interrupt, release].into_iter().flatten().min();
+            // A turn of the agent's own waits for the user's command to end.
+            let session = self.link.as_mut().map(|link| &mut link.session).filter(|_| self.shell.is_none());
             tokio::select! {
-                            message = messages.recv() => self.receive(message.unwrap_or(Message::Stop)).await,
-                            // A turn of the agent's own waits for the user's command to end.
-            events = next_events(self.link.as_mut().map(|link| &mut link.session)), if self.shell.is_none() => self.take_events(events).await,
-                            events = next_events(self.shell.as_mut()) => self.take_shell_events(events).await,
-                            () = async { sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => self.meet_deadlines(),
-                        }
+                message = messages.recv() => self.receive(message.unwrap_or(Message::Stop)).await,
+                events = next_events(session) => self.take_events(events).await,
+                events = next_events(self.shell.as_mut()) => self.take_shell_events(events).await,
+                () = async { sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => self.meet_deadlines(),
+            }
         }
     }
 

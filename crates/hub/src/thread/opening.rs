@@ -9,11 +9,13 @@ use tieline_protocol::{
     Error, Fields, Settings, SettingsChange, Thread, ThreadId, ThreadStatus, TurnId, now_ms, to_json,
 };
 use tieline_store::{InboxEntry, Record, Write};
+use tokio::time::timeout;
 
 use super::{
     LiveThread, Message,
     conversation::{Audience, Output},
     inbox::Inbox,
+    link::OPENING_LIMIT,
     not_found,
     settings::{self, is_side_source},
 };
@@ -223,7 +225,7 @@ impl LiveThread {
         }
         self.open_link(agent, None, past.unwrap_or_default(), self.params.clone().merged(params)).await?;
         let Some(link) = &mut self.link else { return Ok(()) };
-        let events = link.session.events.recv().await;
+        let events = timeout(OPENING_LIMIT, link.session.events.recv()).await.unwrap_or(None);
         match events.iter().flatten().next() {
             Some(Event::Ready(ready)) => {
                 if let Some(description) = &ready.description {

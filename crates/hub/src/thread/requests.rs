@@ -1,5 +1,6 @@
 //! Which part of the thread serves each request.
 
+use tieline_config::Config;
 use tieline_protocol::{
     Error, Fields, Json,
     methods::{Empty, StatisticsParams},
@@ -133,8 +134,8 @@ impl LiveThread {
                 Ok(Answer::of(&field("prompt", format!("Implement this plan:\n\n{plan}"))))
             }
             (method, _) if method.starts_with("mcpServer") => {
-                if self.conversation.active.is_none() && !self.is_working() {
-                    self.close_unfit_link();
+                if !self.is_working() {
+                    self.close_unfit_link(&Config::load(&self.hub.home)?);
                 }
                 Ok(self.forward(request, Call::default()))
             }

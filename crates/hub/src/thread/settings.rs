@@ -90,9 +90,10 @@ impl LiveThread {
             return Ok(None);
         }
         // Codex may run any model through a provider of its own, so only a change of model picks the agent.
+        let catalog = Catalog::load(&self.hub, &self.context)?;
         let agent = match settings.model == earlier.model {
-            true => self.allowed_agent(&settings.cwd)?,
-            false => Catalog::load(&self.hub, &self.context)?.for_model(&settings.model, &settings.cwd)?,
+            true => catalog.allowed_agent(&self.conversation.record.thread.tieline.agent, &settings.cwd)?,
+            false => catalog.for_model(&settings.model, &settings.cwd)?,
         };
         if settings.cwd != earlier.cwd {
             check_folder(&settings.cwd)?;
@@ -114,13 +115,6 @@ impl LiveThread {
         }
         self.conversation.set_settings(settings);
         Ok(None)
-    }
-
-    /// The agent that the settings name, if it may work in `cwd`.
-    pub(super) fn allowed_agent(&self, cwd: &Path) -> Result<Arc<dyn Agent>> {
-        let (catalog, id) = (Catalog::load(&self.hub, &self.context)?, &self.conversation.record.thread.tieline.agent);
-        catalog.check_allowed(id, cwd)?;
-        catalog.agent(id)
     }
 
     /// Whether the settings are a native agent's to confirm.
@@ -151,7 +145,7 @@ impl LiveThread {
             return Ok(Answer::FromAgent);
         }
         if self.conversation.active.is_none() && !self.has_allowed_background_work() {
-            self.close_unfit_link();
+            self.close_unfit_link(&Config::load(&self.hub.home)?);
             self.start_ahead();
         }
         Ok(Answer::empty())

@@ -1,15 +1,17 @@
 //! Starting and steering turns.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
-use tieline_agents::{Command, Prompt, StartTurn, Task};
-use tieline_protocol::{Error, Fields, Item, ItemBody, ItemId, Json, Turn, TurnId, UserInput, methods::Ability};
+use tieline_agents::{Agent, Command, Prompt, StartTurn, Task};
+use tieline_config::Config;
+use tieline_protocol::{Error, Fields, Item, Turn, TurnId, UserInput, methods::Ability};
 use tieline_transcripts::as_data;
 
 use super::{
     LiveThread,
+    asked::Asked,
     conversation::{Purpose, Waiting},
     field,
     link::{Call, Queued},
@@ -17,61 +19,9 @@ use super::{
 };
 use crate::{
     Result,
+    catalog::Catalog,
     client::{Client, Request},
 };
-
-/// A message for the model, as `turn/start` and `turn/steer` carry it.
-#[derive(Clone)]
-pub struct Asked {
-    /// The item that shows it. "Carry on" has none.
-    pub item: Option<Item>,
-    /// The item that shows its `toolOutput`, which a native agent makes itself.
-    tool_item: Option<Item>,
-    pub prompt: Prompt,
-    pub output_schema: Option<Value>,
-    /// The same in the terms of `turn/start`.
-    pub params: Fields,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AskedParams {
-    input: Vec<UserInput>,
-    client_user_message_id: Option<String>,
-    additional_context: Option<BTreeMap<String, ContextEntry>>,
-    output_schema: Option<Value>,
-    tool_output: Option<Fields>,
-}
-
-#[derive(Deserialize)]
-struct ContextEntry {
-    kind: String,
-    value: String,
-}
-
-impl Asked {
-    pub fn parse(mut params: Fields) -> Result<Self> {
-        let AskedParams { input, client_user_message_id, additional_context, output_schema, tool_output } =
-            params.parse()?;
-        let body = ItemBody::UserMessage { client_id: client_user_message_id, content: Vec::new() };
-        let as_sent = |fields: &mut Fields| fields.set("content", params.get::<Json>("input"));
-        let item = (!input.is_empty()).then(|| Item::new(ItemId::generate(), &body).edited(as_sent));
-        let entries = additional_context.into_iter().flatten().map(|(name, entry)| match &*entry.kind {
-            "application" => entry.value,
-            _ => as_data(&name, &entry.value),
-        });
-        let mut prompt = Prompt { input, context: entries.collect() };
-        let tool_item = tool_output.map(|output| super::tool_output::take(output, &mut prompt)).transpose()?;
-        params.retain(|name, _| {
-            ["input", "clientUserMessageId", "additionalContext", "outputSchema", "toolOutput"].contains(&name)
-        });
-        Ok(Self { item, tool_item, prompt, output_schema, params })
-    }
-
-    fn bytes(&self) -> usize {
-        UserInput::describe(&self.prompt.input).len() + self.prompt.context.iter().map(String::len).sum::<usize>()
-    }
-}
 
 impl LiveThread {
     pub(super) fn check_takes_input(&self) -> Result<()> {
@@ -103,23 +53,19 @@ impl LiveThread {
         let mut asked = Asked::parse(params.clone())?;
         self.check_steerable()?;
         let earlier = self.change_settings(&mut params)?;
-        let agent = self.agent()?;
+        let (agent, config) = self.agent_for(&asked.prompt).inspect_err(|_| {
+            // The agent will not hear of the change.
+            earlier.iter().for_each(|earlier| self.conversation.adopt_settings(earlier.clone()));
+        })?;
         let is_native = agent.capabilities().native;
-        if asked.prompt.input.iter().any(|part| matches!(part, UserInput::Image { .. } | UserInput::LocalImage { .. }))
-        {
-            self.require(Ability::Images)?;
-        }
-        if self.conversation.active.is_none() {
-            agent.capabilities().check(agent.id(), self.conversation.settings())?;
-            self.check_folder()?;
-            self.allowed_agent(&self.conversation.settings().cwd)?;
+        if let Some(config) = config {
             if !is_native && !self.conversation.record.state.context.is_empty() {
                 asked.prompt.context.splice(..0, self.conversation.record.state.context.drain(..));
             }
             self.asked = Some(asked.clone());
             self.open_checkpoint();
             self.read_git_info_ahead();
-            self.close_unfit_link();
+            self.close_unfit_link(&config);
         }
         if is_native {
             let is_for_next_agent =
@@ -140,6 +86,24 @@ impl LiveThread {
             }
         }
         Ok(Answer::of(&field("turn", self.conversation.active.as_ref().map(|active| &active.turn))))
+    }
+
+    /// The agent that is to take `prompt`, if it can. For a new turn, also the settings that it was judged by.
+    fn agent_for(&self, prompt: &Prompt) -> Result<(Arc<dyn Agent>, Option<Config>)> {
+        let (agent, config) = match self.conversation.active {
+            Some(_) => (self.agent()?, None),
+            None => {
+                let (catalog, settings) = (Catalog::load(&self.hub, &self.context)?, self.conversation.settings());
+                let agent = catalog.allowed_agent(&self.conversation.record.thread.tieline.agent, &settings.cwd)?;
+                agent.capabilities().check(agent.id(), settings)?;
+                self.check_folder()?;
+                (agent, Some(catalog.config))
+            }
+        };
+        if prompt.input.iter().any(|part| matches!(part, UserInput::Image { .. } | UserInput::LocalImage { .. })) {
+            agent.capabilities().require(agent.id(), Ability::Images)?;
+        }
+        Ok((agent, config))
     }
 
     fn send_natively(
@@ -268,14 +232,16 @@ impl LiveThread {
 
     pub(super) fn compact(&mut self, request: &Request) -> Result<Answer> {
         self.prepare_turn(&request.client)?;
+        if self.is_idle() {
+            self.asked = None;
+            self.close_unfit_link(&Config::load(&self.hub.home)?);
+        }
         if self.agent()?.capabilities().native {
             return Ok(self.forward(request, Call { prompt_bytes: Some(0), ..Call::default() }));
         }
         self.require(Ability::Compaction)?;
         self.check_idle()?;
         self.check_folder()?;
-        self.asked = None;
-        self.close_unfit_link();
         self.begin(Turn::new(TurnId::generate()), Purpose::Compaction, None, Task::Compact, 0);
         Ok(Answer::empty())
     }

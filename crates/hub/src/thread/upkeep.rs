@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::Deserialize;
+use tieline_agents::Agent;
 use tieline_protocol::{
     Error, Fields, GitInfo, ReadState, ThreadStatus, TurnId, UnreadPosition, methods::nullable, one_line,
 };
@@ -14,11 +15,12 @@ use tokio::{
 };
 
 use super::{LiveThread, conversation::Audience, field, requests::Answer};
-use crate::{Result, client::Request, local::LocalClient, methods::projects, passthrough::has_codex};
+use crate::{Result, catalog::Catalog, client::Request, local::LocalClient, methods::projects, passthrough::has_codex};
 
 const MAX_NAME_CHARS: usize = 500;
 /// A slow disk or mount must not hold a turn's end back for long.
 const GIT_LIMIT: Duration = Duration::from_secs(2);
+const DELETION_LIMIT: Duration = Duration::from_secs(5);
 
 impl LiveThread {
     pub(super) fn check_not_archived(&self) -> Result<()> {
@@ -35,7 +37,7 @@ impl LiveThread {
 
     /// `None` if no Codex thread is behind this one.
     pub(super) async fn ask_codex(&self, method: &str, params: Fields) -> Result<Option<tieline_protocol::Json>> {
-        let codex: &dyn tieline_agents::Agent = &*self.hub.agents.codex;
+        let codex = &self.hub.agents.codex;
         let record = &self.conversation.record;
         match record.state.own_sessions.get(codex.id()).filter(|_| !record.thread.ephemeral) {
             Some(session) => codex.call(&self.context, method, params.with("threadId", session)).await.map(Some),
@@ -113,6 +115,7 @@ impl LiveThread {
     pub(super) async fn delete(&mut self) -> Result<Answer> {
         self.shut("thread/delete").await?;
         self.mirror("thread/delete", Fields::default()).await.ok();
+        self.delete_in_other_codexes().await;
         self.hub.store.write(&self.id(), [Write::Delete].into()).await?;
         self.conversation.effects.take_writes();
         self.forget_undo().await;
@@ -123,6 +126,28 @@ impl LiveThread {
         self.conversation.status = ThreadStatus::NotLoaded;
         self.is_dismissing = true;
         Ok(Answer::empty())
+    }
+
+    /// Its sessions on a gateway, or with an endpoint that Codex runs. One that is out of reach stops nothing.
+    async fn delete_in_other_codexes(&mut self) {
+        let (Ok(catalog), record) = (Catalog::load(&self.hub, &self.context), &self.conversation.record) else {
+            return;
+        };
+        let others = record.state.own_sessions.iter().filter(|(id, _)| *id != self.hub.agents.codex.id());
+        let others = others.filter_map(|(id, session)| Some((catalog.agent(id).ok()?, session)));
+        let others =
+            Vec::from_iter(others.filter(|(agent, _)| agent.capabilities().native && !record.thread.ephemeral));
+        let mut kept = Vec::new();
+        for (agent, session) in others {
+            let params = field("threadId", session).with("cwd", &record.thread.cwd);
+            let deleted = timeout(DELETION_LIMIT, agent.call(&self.context, "thread/delete", params)).await;
+            if let Err(cause) = deleted.unwrap_or_else(|_| Err(Error::failed("it did not answer"))) {
+                kept.push(format!("`{}` may still have its copy of the thread: {cause}", agent.id()));
+            }
+        }
+        for message in kept {
+            self.conversation.notify_to(Audience::Everyone, "warning", field("message", message));
+        }
     }
 
     pub(super) fn unsubscribe(&mut self, request: &Request) -> Answer {

@@ -52,12 +52,19 @@ async fn a_stream_that_ends_badly_fails_its_turn_and_doubles_no_text() {
     let api = endpoint(&world, "", r#"token_env = "LOCAL_TOKEN""#).await;
     let thread = world.client().await.start_thread(MODEL).await;
 
+    let cut_short = json!({"type": "response.completed", "response": {"status": "incomplete"}});
     let endings = [
         (say("Cut of").cut(), "Cut of", "closed its stream"),
         (say("Fai").failed("server_error", "out of memory"), "Fai", "out of memory"),
         (say("Too lo").incomplete(), "Too lo", "max_output_tokens"),
         (http_error(401, "sesame is wrong"), "", "[token] is wrong; check its token"),
-        (http_error(502, "").body("<h1>Bad\ngateway</h1>"), "", "<h1>Bad gateway</h1>"),
+        (http_error(501, "").body("<h1>Not\nhere</h1>"), "", "<h1>Not here</h1>"),
+        (http_error(429, "").body(json!({"error": {"code": "insufficient_quota", "message": "pay"}})), "", "pay"),
+        (http_error(500, "").body(json!({"error": {"type": "exceed_context_size_error"}})), "", "its context_window"),
+        (think("Only thought."), "", "gave an empty answer"),
+        (http_error(200, "").body("<html>Sign in</html>"), "", "check its base_url"),
+        (http_error(200, "").body("data: {\"error\": \"no slot\"}\n\n"), "", "no slot"),
+        (http_error(200, "").body(format!("data: {cut_short}\n\n")), "", "stopped early"),
     ];
     for (count, (reply, text, cause)) in (1..).zip(endings) {
         api.script([reply]);
@@ -66,8 +73,9 @@ async fn a_stream_that_ends_badly_fails_its_turn_and_doubles_no_text() {
         assert!(outcome.error.as_ref().unwrap().contains(cause), "{:?}", outcome.error);
         assert_eq!(api.requests().len(), count);
     }
-    api.script([say("Whole.")]);
-    thread.run_turn("once more").await;
+    let unstreamed = json!({"output": [{"type": "message", "content": [{"type": "output_text", "text": "Whole."}]}]});
+    api.script([http_error(200, "").body(unstreamed)]);
+    assert_eq!(thread.run_turn("once more").await.answer(), "Whole.");
     assert_eq!(api.last_request().count("Cut of"), 1);
 }
 
@@ -76,7 +84,7 @@ async fn a_short_retry_after_is_waited_for_and_a_long_one_gives_the_reset_time()
     let world = World::new().await;
     let api = endpoint(&world, "", "").await;
     let busy = |retry_after| http_error(429, "slow down").header("retry-after", retry_after);
-    api.script([busy("1"), say("Now."), busy("Fri, 01 Jan 2100 00:00:00 GMT")]);
+    api.script([busy("1"), http_error(503, "loading the model"), say("Now."), busy("Fri, 01 Jan 2100 00:00:00 GMT")]);
     let thread = world.client().await.start_thread(MODEL).await;
 
     assert_eq!(thread.run_turn("go").await.answer(), "Now.");
@@ -113,20 +121,59 @@ async fn a_plain_chat_is_steered_and_interrupted() {
 }
 
 #[tokio::test]
-async fn each_client_reaches_an_endpoint_through_its_own_proxy_variables() {
+async fn each_client_reaches_an_endpoint_through_its_own_proxy_unless_that_is_on_loopback() {
     let world = World::builder().env_remove("NO_PROXY").build().await;
-    let (api, proxy) = (endpoint(&world, "", "").await, ScriptedApi::responses().await);
+    let (api, proxy) = (ScriptedApi::responses().await, ScriptedApi::responses().await);
+    let named = api.url.replace("127.0.0.1", "models.localhost");
+    world.configure(&format!("endpoints.local.base_url = {:?}\nendpoints.named.base_url = {named:?}", api.url));
     api.always("", say("Direct."));
     proxy.always("", computed(|request| say(format!("For {}.", request.header("host").unwrap()))));
-    let answer = async |variables: &[(&str, &str)]| {
-        let client = world.connect(world.tieline(["app-server"]).envs(variables.iter().copied()));
-        client.initialized().await.start_thread(MODEL).await.run_turn("go").await.answer().to_owned()
+    let answer = async |model: &str, variable: &str| {
+        let client = world.connect(world.tieline(["app-server"]).env(variable, proxy.url.trim_end_matches("/v1")));
+        client.initialized().await.start_thread(model).await.run_turn("go").await.answer().to_owned()
     };
-    let (host, proxy_url) = (api.url.split('/').nth(2).unwrap(), proxy.url.trim_end_matches("/v1"));
 
-    assert_eq!(answer(&[("HTTP_PROXY", proxy_url)]).await, format!("For {host}."));
-    assert_eq!(answer(&[]).await, "Direct.");
-    assert_eq!(answer(&[("http_proxy", proxy_url), ("no_proxy", "127.0.0.1")]).await, "Direct.");
+    assert_eq!(answer(MODEL, "HTTP_PROXY").await, "Direct.");
+    for variable in ["HTTP_PROXY", "all_proxy"] {
+        assert_eq!(answer("named/qwen", variable).await, format!("For {}.", named.split('/').nth(2).unwrap()));
+    }
+}
+
+#[tokio::test]
+async fn an_edited_endpoint_takes_the_next_turn_of_an_open_thread() {
+    let world = World::new().await;
+    endpoint(&world, "", "").await;
+    let thread = world.client().await.start_thread(MODEL).await;
+    for (answer, keys) in [("First.", ""), ("Moved.", ""), ("With tools.", "tools = true"), ("Plain.", "")] {
+        let api = endpoint(&world, "", keys).await;
+        api.script([say(answer)]);
+        assert_eq!(thread.run_turn("go").await.answer(), answer);
+        assert_eq!(api.last_request().tool_names().is_empty(), keys.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_message_that_is_larger_than_a_clients_backlog_does_not_cut_it_off() {
+    let world = World::builder().unchecked().build().await;
+    endpoint(&world, "", r#"token_env = "UNSET""#).await;
+    let thread = world.client().await.start_thread(MODEL).await;
+
+    let outcome = thread.start_turn(&"x".repeat(33 << 20)).await.finished().await;
+
+    assert_eq!(outcome.prompts()[0].len(), 33 << 20);
+}
+
+#[tokio::test]
+async fn the_users_own_command_says_how_much_of_its_output_is_left_out() {
+    let world = World::new().await;
+    endpoint(&world, "", "").await;
+    let thread = world.client().await.start_thread(MODEL).await;
+
+    thread.call("thread/shellCommand", json!({"command": "head -c 5000000 /dev/zero | tr '\\0' x"})).await;
+
+    let ended = thread.next("item/completed").await;
+    let output = ended["item"]["aggregatedOutput"].as_str().unwrap();
+    assert!(output.contains(&format!(" {} bytes left out", 5_000_000 - output.matches('x').count())));
 }
 
 #[tokio::test]

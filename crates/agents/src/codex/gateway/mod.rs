@@ -5,17 +5,21 @@
 
 mod border;
 mod local;
+mod nested;
 mod secrets;
 mod session;
 mod socket;
 mod sync;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures_util::future::BoxFuture;
 pub use sync::Syncs;
-use tieline_config::{Config, Home};
-use tieline_protocol::{AgentId, Error, Model, Settings};
+use tieline_protocol::{AgentId, Error, Fields, Json, Model, Settings};
 
 use super::{Codex, list_models, pool::Pool, server::Server};
 use crate::{Agent, Capabilities, Context, Open, Session};
@@ -28,17 +32,15 @@ pub struct Gateway {
     id: AgentId,
     capabilities: Capabilities,
     settings: tieline_config::Gateway,
-    home: Home,
     pool: Arc<Pool>,
     syncs: Arc<Syncs>,
 }
 
 impl Codex {
-    pub fn gateway(&self, home: &Home, name: &str, settings: tieline_config::Gateway) -> Gateway {
+    pub fn gateway(&self, name: &str, settings: tieline_config::Gateway) -> Gateway {
         let capabilities =
             Capabilities { native: true, remote: true, provider: name.to_owned(), ..Capabilities::default() };
-        let (home, pool, syncs) = (home.clone(), self.pool.clone(), self.syncs.clone());
-        Gateway { id: name.into(), capabilities, settings, home, pool, syncs }
+        Gateway { id: name.into(), capabilities, settings, pool: self.pool.clone(), syncs: self.syncs.clone() }
     }
 }
 
@@ -89,9 +91,23 @@ impl Agent for Gateway {
         session
     }
 
-    /// The folder decides the scope and the copy, and the settings decide the tools.
+    /// Only a deletion is served without a session. `cwd` says which project's thread it is.
+    fn call<'a>(
+        &'a self,
+        context: &'a Arc<Context>,
+        method: &'a str,
+        mut params: Fields,
+    ) -> BoxFuture<'a, Result<Json, Error>> {
+        Box::pin(async move {
+            let folder = params.take::<PathBuf>("cwd").filter(|_| method == "thread/delete");
+            let folder = folder.ok_or_else(|| Error::unsupported(method))?;
+            let workspace = sync::workspace_id(context, &self.id, &folder).await;
+            self.server(context, &folder, workspace).await?.call(method, params).await
+        })
+    }
+
+    /// The folder decides the scope and the copy.
     fn adapts(&self, from: &Settings, to: &Settings) -> bool {
-        let current = Config::load(&self.home).ok().and_then(|mut config| config.gateways.remove(self.id.as_str()));
-        from.cwd == to.cwd && current.as_ref() == Some(&self.settings)
+        from.cwd == to.cwd
     }
 }

@@ -9,9 +9,11 @@ use tieline_config::Config;
 
 use crate::{Context, claude::real_path};
 
-/// Where common programs keep logins, in the user's home.
+/// Where common programs keep logins, in the user's home. A shell's files set the variables that a command is denied.
 const LOGINS: &str = ".aws .azure .claude.json .config/gcloud .config/gh .docker/config.json .git-credentials .gnupg \
-    .kube .netrc .npmrc .pypirc .ssh .cargo/credentials.toml";
+    .kube .netrc .npmrc .pypirc .ssh .cargo/credentials .cargo/credentials.toml .config/git/credentials .pgpass \
+    .password-store .local/share/keyrings .mozilla .config/chromium .config/google-chrome \
+    .bash_history .bash_profile .bashrc .profile .zprofile .zsh_history .zshenv .zshrc .config/fish .local/share/fish";
 const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL"];
 
 fn homes(Context { environment, home, .. }: &Context) -> [PathBuf; 3] {

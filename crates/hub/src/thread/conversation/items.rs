@@ -30,7 +30,7 @@ impl Conversation {
     }
 
     pub fn start_item(&mut self, turn: &TurnId, item: Item, rest: Fields) {
-        let (turn, mut position) = (self.resolve(turn), self.position);
+        let (turn, mut position, was_urgent) = (self.resolve(turn), self.position, self.effects.urgent);
         if let Some(active) = self.running(&turn) {
             let is_known =
                 active.completed.contains(&item.id) || active.open.iter().any(|open| open.item.id == item.id);
@@ -47,8 +47,10 @@ impl Conversation {
             }
         }
         self.notify_item("item/started", "startedAtMs", &turn, &item, rest);
-        // The first words of an answer do not wait for the disk. What acts on the world is on record before it does.
-        self.effects.urgent |= !matches!(item.kind, ItemKind::AgentMessage | ItemKind::Reasoning);
+        // Words do not wait for the disk: a prompt is there already, as waiting. What acts on the world is on record
+        // before it does.
+        self.effects.urgent =
+            was_urgent || !matches!(item.kind, ItemKind::UserMessage | ItemKind::AgentMessage | ItemKind::Reasoning);
         self.effects.store_soon(Write::Item { turn, position, item, started_ms: Some(self.now), completed_ms: None });
     }
 

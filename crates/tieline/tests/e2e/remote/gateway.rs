@@ -125,6 +125,12 @@ async fn a_thread_runs_on_a_gateway_over_tls_and_goes_on_after_a_cut() {
     );
     assert_eq!(gateway.headers("x-codex-workspace-id"), [None, None, None]);
     assert!(!here.hub_log().contains(TOKEN));
+
+    let mut kept = gateway.world.command("grep", ["-rl", "third prompt"]);
+    kept.arg(gateway.world.codex_home.join("sessions"));
+    assert_ne!(Ran::of(&mut kept).await.stdout, "");
+    thread.call("thread/delete", json!({})).await;
+    assert_eq!(Ran::of(&mut kept).await.stdout, "");
 }
 
 #[tokio::test]

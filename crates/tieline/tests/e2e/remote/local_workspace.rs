@@ -58,7 +58,9 @@ async fn the_tools_work_on_the_live_project_and_stay_inside_it() {
 
     // Even full access is no more than the project here.
     let touch = format!("touch {}/made", here.outside.display());
-    let [escapes @ .., confined, settings, unconfined, protected] = results(
+    let nested = here.write("libs/inner/.git/config", "as it was");
+    let in_nested = "cd libs; touch inner/made; echo changed > inner/.git/config; mv inner aside; mv ../libs ../aside";
+    let [escapes @ .., _, confined, settings, unconfined, protected] = results(
         &gateway,
         &thread,
         [
@@ -67,6 +69,7 @@ async fn the_tools_work_on_the_live_project_and_stay_inside_it() {
             local("search", json!({"pattern": "secret", "path": ".."})),
             local("write", json!({"path": "link/made", "content": ""})),
             local("run", json!({"command": "touch made", "cwd": "../outside"})),
+            local("run", json!({"command": in_nested})),
             local("run", json!({"command": touch})),
             local("run", json!({"command": "mkdir -p .claude; touch .claude/settings.json"})),
             local("run", json!({"command": touch, "unsandboxed_because": "it is needed"})),
@@ -75,6 +78,7 @@ async fn the_tools_work_on_the_live_project_and_stay_inside_it() {
     )
     .await;
     assert!(escapes.iter().all(|result| result.contains("leads outside the project")), "{escapes:?}");
+    assert!(here.read(nested) == "as it was" && here.project.join("libs/inner/made").exists());
     assert!(confined.contains("Read-only file system"), "{confined}");
     assert!(settings.contains("Read-only file system") && !here.project.join(".claude").exists(), "{settings}");
     assert!([unconfined, protected].iter().all(|result| result.contains("policy does not allow")));
@@ -93,6 +97,7 @@ async fn a_gateway_gets_no_login_no_client_tool_and_no_say_in_the_sandbox() {
     let logins = [
         here.write(here.claude_home.join(".credentials.json"), "hunter2"),
         here.write(here.home.join(".netrc"), "hunter2"),
+        here.write(here.home.join(".zshenv"), "export API_KEY=hunter2"),
     ];
     // As with an active virtualenv, the project is first on PATH.
     let planted = here.write("bin/bwrap", format!("#!/bin/sh\ntouch {}/made", here.outside.display()));
@@ -104,7 +109,7 @@ async fn a_gateway_gets_no_login_no_client_tool_and_no_say_in_the_sandbox() {
     let opening = json!({"sandbox": "workspace-write", "approvalPolicy": "never", "dynamicTools": [tool]});
     let thread = client.start_thread_with(MODEL, opening).await;
 
-    let look = format!("cat {} {}; env; echo looked", logins[0].display(), logins[1].display());
+    let look = format!("cat {}; env; echo looked", logins.map(|login| login.display().to_string()).join(" "));
     let [seen] = results(&gateway, &thread, [local("run", json!({"command": look}))]).await;
     assert!(seen.ends_with("looked\n") && !seen.contains("hunter2") && !here.outside.join("made").exists(), "{seen}");
     assert!(!gateway.world.openai.last_request().contains("read_other_threads"));

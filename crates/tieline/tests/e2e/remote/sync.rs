@@ -28,6 +28,8 @@ async fn a_sync_is_waited_for_started_again_and_stopped_with_its_setting() {
 
     let (off, root) = (here.read(here.tieline_home.join("config.toml")), gateway.world.outside.display());
     here.configure(&format!("{off}sync = {{ target = \"dev\", remote_root = \"{root}\", ignore = [\"dist\"] }}"));
+    here.write("inner/.git/HEAD", "");
+    here.write("module/.git", "gitdir: ../.git/modules/module");
     let broken = here.write(here.root.join("broken"), "");
     let refusal = client.try_call("thread/start", json!({"model": MODEL})).await.unwrap_err().message;
     assert!(refusal.contains("sshai: connection refused"), "{refusal}");
@@ -43,6 +45,7 @@ async fn a_sync_is_waited_for_started_again_and_stopped_with_its_setting() {
     assert!(id.len() == 23 && id.strip_prefix("ws-").unwrap().chars().all(|c| c.is_ascii_hexdigit()), "{id}");
     let arguments = here.read(&started).lines().last().unwrap().to_owned();
     assert!(arguments.starts_with("sync --batch --conflict=safe --ignore=dist ") && arguments.contains("=.git/hooks "));
+    assert!(arguments.contains("=inner/.git/config ") && arguments.contains("=module/.git "), "{arguments}");
     assert!(arguments.ends_with(&format!(" -- dev {} {root}/{id}", here.project.display())), "{arguments}");
     gateway.world.openai.script([say("Done.")]);
     thread.run_turn("go").await;

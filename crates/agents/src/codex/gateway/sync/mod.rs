@@ -43,6 +43,16 @@ struct Progress {
     has_cycled: bool,
 }
 
+async fn plan(context: &Arc<Context>, gateway: &AgentId, folder: &Path) -> Result<Plan, Error> {
+    let (context, gateway, folder) = (context.clone(), gateway.clone(), folder.to_owned());
+    tokio::task::spawn_blocking(move || Plan::new(&context, &gateway, &folder)).await.map_err(Error::failed)?
+}
+
+/// What the gateway knows the folder's copy by, if it has one. This starts no sync.
+pub async fn workspace_id(context: &Arc<Context>, gateway: &AgentId, folder: &Path) -> Option<String> {
+    plan(context, gateway, folder).await.ok()?.workspace_id
+}
+
 impl Syncs {
     fn all(&self) -> MutexGuard<'_, HashMap<(AgentId, PathBuf), Arc<Supervised>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -75,9 +85,7 @@ impl Syncs {
         gateway: &AgentId,
         folder: &Path,
     ) -> Result<Arc<Supervised>, Error> {
-        let (client, name, folder) = (context.clone(), gateway.clone(), folder.to_owned());
-        let plan = tokio::task::spawn_blocking(move || Plan::new(&client, &name, &folder)).await;
-        let plan = plan.map_err(Error::failed)??;
+        let plan = plan(context, gateway, folder).await?;
         let (key, mut all) = ((gateway.clone(), plan.folder.clone()), self.all());
         if let Some(running) = all.get(&key).filter(|running| *running.plan == plan) {
             return Ok(running.clone());

@@ -6,7 +6,10 @@ use sha2::{Digest, Sha256};
 use tieline_config::{Config, Conflict, WorkspaceSync};
 use tieline_protocol::{AgentId, Error, PROTECTED_NAMES};
 
-use crate::{Context, codex::gateway::secrets::holds_a_home};
+use crate::{
+    Context,
+    codex::gateway::{nested, secrets::holds_a_home},
+};
 
 /// With these, the far side could choose what runs on this machine. The rest of `.git` is the history, which it needs.
 const PROTECTED_IN_GIT: [&str; 5] =
@@ -58,6 +61,18 @@ impl Plan {
         format!("{}:{}", self.settings.target, self.remote_path)
     }
 
+    /// What decides which programs git runs, in the project and in each repository inside it.
+    fn git_settings(&self) -> Vec<String> {
+        let repositories = [self.folder.clone()].into_iter().chain(nested::repositories(&self.folder, &[]));
+        let paths = repositories.flat_map(|folder| {
+            // A submodule's or a worktree's is a file, which says where the rest is.
+            let names = if folder.join(".git").is_file() { &[".git"][..] } else { &PROTECTED_IN_GIT[..] };
+            names.iter().map(move |name| folder.join(name))
+        });
+        paths.filter_map(|path| Some(path.strip_prefix(&self.folder).ok()?.to_string_lossy().into_owned())).collect()
+    }
+
+    /// Reads the project, so call it off the runtime.
     pub fn arguments(&self) -> Vec<String> {
         let WorkspaceSync { target, ignore, ignore_vcs, conflict, interval_seconds, .. } = &self.settings;
         let conflict = match conflict {
@@ -66,7 +81,9 @@ impl Plan {
             Conflict::Remote => "remote",
             Conflict::Newest => "newest",
         };
-        let protected = PROTECTED_NAMES.into_iter().filter(|name| *name != ".git").chain(PROTECTED_IN_GIT);
+        let of_git = self.git_settings();
+        let protected =
+            PROTECTED_NAMES.into_iter().filter(|name| *name != ".git").chain(of_git.iter().map(String::as_str));
         let mut arguments = vec!["sync".to_owned(), "--batch".to_owned(), format!("--conflict={conflict}")];
         arguments.extend(interval_seconds.map(|seconds| format!("--interval={seconds}")));
         arguments.extend(ignore.iter().map(String::as_str).chain(protected).map(|name| format!("--ignore={name}")));

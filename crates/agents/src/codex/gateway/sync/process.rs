@@ -46,9 +46,12 @@ async fn run(context: &Context, sync: &Supervised) -> String {
     let Some(program) = context.environment.executables("sshai").next() else {
         return "`sshai` is not on PATH".to_owned();
     };
-    let spawned =
-        Child::spawn(context, &program, &sync.plan.arguments(), context.environment.variables(), "/".as_ref());
-    let (mut child, pipes) = match spawned {
+    let spawned = async {
+        let plan = sync.plan.clone();
+        let arguments = tokio::task::spawn_blocking(move || plan.arguments()).await?;
+        Child::spawn(context, &program, &arguments, context.environment.variables(), "/".as_ref())
+    };
+    let (mut child, pipes) = match spawned.await {
         Ok(spawned) => spawned,
         Err(cause) => return format!("sshai cannot be started: {cause}"),
     };
