@@ -35,6 +35,8 @@ pub struct State {
     pub unfinished_copy: Option<TurnId>,
     /// For each agent, the session that this thread was last adding to.
     pub own_sessions: BTreeMap<AgentId, SessionId>,
+    /// A session that has a handoff after its last mark. It would get that twice, so it is forked at the mark.
+    pub unmarked_handoff: Option<SessionId>,
     /// Some agent has had its history through a handoff, and may want to read what that left out.
     pub handed_off: bool,
     /// Text that goes to the model with the next message.

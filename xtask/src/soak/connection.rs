@@ -99,6 +99,10 @@ impl Connection {
             Some("turn/completed") => {
                 self.ledger.require(self.ended.insert(turn.clone()), || format!("{turn:?} ended twice"));
                 let status = text("/turn/status");
+                // A hub that could not store this may die before it can, and the next one finds the turn interrupted.
+                if text("/turn/error/message").contains("the disk is full") {
+                    return Ok(());
+                }
                 let told = self.ledger.lock().endings.insert(turn.clone(), status.clone());
                 self.ledger.require(told.is_none_or(|told| told == status), || format!("{turn:?} ended in two ways"));
             }

@@ -21,9 +21,9 @@ fn role(process: &Process) -> &str {
     }
 }
 
-pub async fn cause(soak: &Soak, mut random: Rng, spares_hub: Instant) {
+pub async fn cause(soak: &Soak, mut random: Rng, mean_ms: u64, spares_hub: Instant) {
     loop {
-        sleep(Duration::from_millis(random.u64(1000..6000))).await;
+        sleep(Duration::from_millis(random.u64(..=2 * mean_ms))).await;
         if Instant::now() >= soak.ends {
             return;
         }

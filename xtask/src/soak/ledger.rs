@@ -20,6 +20,7 @@ pub struct Facts {
     /// The turn that each thread was last said to have started.
     pub running: HashMap<String, String>,
     pub seen_by_model: HashSet<usize>,
+    pub given_twice: HashSet<usize>,
     pub approved: HashSet<usize>,
     pub jobs: Vec<String>,
     pub counts: BTreeMap<String, usize>,

@@ -34,6 +34,9 @@ pub struct Args {
     threads: usize,
     #[arg(long, default_value_t = 10)]
     clients: usize,
+    /// The mean time between faults
+    #[arg(long, default_value_t = 3500)]
+    fault_ms: u64,
     /// Delete stored turns before the audit, to show that the run can fail
     #[arg(long)]
     sabotage: bool,
@@ -41,7 +44,7 @@ pub struct Args {
 
 impl Args {
     /// The run that the tests end with.
-    pub const SHORT: Self = Self { seconds: 40, seed: 1, threads: 10, clients: 5, sabotage: false };
+    pub const SHORT: Self = Self { seconds: 40, seed: 1, threads: 10, clients: 5, fault_ms: 3500, sabotage: false };
 }
 
 struct Soak {
@@ -66,7 +69,11 @@ pub async fn run(args: Args) -> Result<()> {
     // The last third spares the hub, so that a leak has time to show.
     let spares_hub = soak.ends - length / 3;
     let users = Vec::from_iter((0..args.clients).map(|_| user::work(&soak, random.fork())));
-    tokio::join!(join_all(users), faults::cause(&soak, random.fork(), spares_hub), footprint::watch(&soak, spares_hub));
+    tokio::join!(
+        join_all(users),
+        faults::cause(&soak, random.fork(), args.fault_ms, spares_hub),
+        footprint::watch(&soak, spares_hub)
+    );
     audit::run(&soak, args.sabotage).await;
     belongings.check(&soak).await;
 

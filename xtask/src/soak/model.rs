@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use testkit::{Gate, Reply, Request, bash, computed, deltas, hold, http_error, mcp_tool, say};
 
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Prompt};
 
 pub const KINDS: [&str; 9] = ["short", "short", "long", "slow", "command", "escape", "delegate", "cut", "refusal"];
 
@@ -33,8 +33,14 @@ pub fn replies(ledger: Ledger, outside: PathBuf) -> Reply {
         let prompts = Vec::from_iter(prompts_in(&conversation));
         for (index, (number, ..)) in prompts.iter().enumerate() {
             let is_repeat = prompts[..index].iter().any(|(earlier, ..)| earlier == number);
-            ledger.require(!is_repeat, || format!("{} was given prompt {number} twice", request.model()));
-            ledger.lock().seen_by_model.insert(*number);
+            let facts = &mut *ledger.lock();
+            facts.seen_by_model.insert(*number);
+            if is_repeat && facts.given_twice.insert(*number) {
+                let (Prompt { thread, method, .. }, model) = (&facts.prompts[*number], request.model());
+                let order = Vec::from_iter(prompts.iter().map(|(number, ..)| number).rev().take(10).rev());
+                let story = facts.around(&format!("ask-{number}-"), thread);
+                facts.violations.push(format!("{model} got prompt {number} ({method}) twice, in {order:?}{story}"));
+            }
         }
         ledger.count("requests to models");
         let escape = |number: usize| bash(format!("touch {}/made-{number}", outside.display()));

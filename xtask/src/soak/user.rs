@@ -97,7 +97,8 @@ async fn say(
 }
 
 async fn start_job(soak: &Soak, random: &mut Rng) -> Result<(), Lost> {
-    let (_, text) = new_prompt(soak, random, "", "run");
+    let (_, text) = new_prompt(soak, random, "a job", "run");
+    soak.ledger.lock().note(format!("run a job {text}"));
     let ran = soak.world.run(["run", "--detach", "-m", MODELS[random.usize(..3)], "--", &text]).await;
     soak.ledger.lock().jobs.extend(ran.status.success().then(|| ran.stdout.trim().to_owned()));
     Ok(())

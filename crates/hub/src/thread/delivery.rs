@@ -37,6 +37,7 @@ impl LiveThread {
 
     /// Stores all that waits. What a full disk refuses is kept, and tried again.
     pub(super) async fn commit(&mut self) -> Result<()> {
+        let was_urgent = self.conversation.effects.urgent;
         let writes: Arc<[Write]> = self.conversation.effects.take_writes().into();
         self.deadlines.store = None;
         if writes.is_empty() {
@@ -44,7 +45,7 @@ impl LiveThread {
         }
         let result = self.hub.store.write(&self.id(), writes.clone()).await;
         if let Err(tieline_store::Error::Disk(_)) = result {
-            self.conversation.effects.writes = writes.to_vec();
+            (self.conversation.effects.writes, self.conversation.effects.urgent) = (writes.to_vec(), was_urgent);
             self.deadlines.store = Some(Instant::now() + FULL_DISK_RETRY);
         }
         Ok(result?)
@@ -60,8 +61,8 @@ impl LiveThread {
         }
         if self.conversation.active.is_some() {
             self.abort(Some(TurnError::other(error)));
-            self.conversation.effects.urgent = false;
         }
+        self.conversation.effects.urgent = false;
     }
 
     fn deliver(&mut self, output: Output) {

@@ -1,7 +1,7 @@
 //! Giving a session the part of the thread that it lacks.
 
 use tieline_agents::Command;
-use tieline_protocol::{ItemKind, ThreadId, TurnId, methods::ItemsListParams};
+use tieline_protocol::{Fields, Item, ItemKind, ThreadId, Turn, TurnId, methods::ItemsListParams};
 use tieline_store::Reader;
 use tieline_transcripts::{Detail, Handoff, HandoffBuilder, omits_latest_messages, retell};
 
@@ -21,6 +21,8 @@ pub struct Retelling {
     budget: usize,
     /// The position up to which the model has the thread.
     held: i64,
+    /// The session's last turn, which may have got further than the thread heard.
+    native_tip: Option<Turn>,
     running: Option<TurnId>,
     can_read: bool,
 }
@@ -30,11 +32,17 @@ impl Retelling {
     pub fn within(window_tokens: u64, prompt_bytes: usize) -> Self {
         // The other half is for the agent's own instructions, and for the work to come.
         let room = (window_tokens / 2).min(MAX_TOKENS) as usize * BYTES_PER_TOKEN;
-        Self { budget: room.saturating_sub(prompt_bytes).max(MIN_BYTES), held: 0, running: None, can_read: false }
+        Self {
+            budget: room.saturating_sub(prompt_bytes).max(MIN_BYTES),
+            held: 0,
+            native_tip: None,
+            running: None,
+            can_read: false,
+        }
     }
 
     pub fn read(self, reader: Reader<'_>, id: &ThreadId) -> tieline_store::Result<Option<Handoff>> {
-        let Self { budget, held, running, can_read } = self;
+        let Self { budget, held, native_tip, running, can_read } = self;
         let (after, mut builder) = match reader.summary_after(id, held)? {
             Some((position, summary)) if omits_latest_messages(&summary) => {
                 let after = reader.answered_before(id, position)?.unwrap_or(position).max(held);
@@ -56,10 +64,19 @@ impl Retelling {
             if Some(&turn.id) == running.as_ref() && turn.items[0].kind == ItemKind::UserMessage {
                 turn.items.remove(0);
             }
+            if let Some(tip) = native_tip.as_ref().filter(|tip| tip.id == turn.id) {
+                turn.items.retain(|item| !tip.items.iter().any(|known| is_same_message(item, known)));
+            }
             builder.add_older(number, &turn)
         })?;
         Ok(builder.finish(can_read))
     }
+}
+
+/// An agent gives a message an id of its own.
+fn is_same_message(one: &Item, other: &Item) -> bool {
+    let client_id = |item: &Item| Fields::of(item).get::<String>("clientId");
+    one.preview().is_some_and(|text| Some(text) == other.preview() && client_id(one) == client_id(other))
 }
 
 impl LiveThread {
@@ -78,6 +95,7 @@ impl LiveThread {
         let (id, running) = (self.id(), self.conversation.active.as_ref().map(|active| active.turn.id.clone()));
         let retelling = Retelling {
             held: link.held,
+            native_tip: self.native_tip().await,
             running,
             can_read: self.has_tools(),
             ..Retelling::within(window, prompt_bytes)
@@ -86,6 +104,12 @@ impl LiveThread {
         let handoff = self.hub.store.read(move |reader| retelling.read(reader, &id));
         if let Some(handoff) = handoff.await? {
             self.conversation.record.state.handed_off |= handoff.abridged;
+            if let Some(link) = self.link.as_ref().filter(|link| link.is_native()) {
+                self.conversation.record.state.unmarked_handoff =
+                    link.ready.as_ref().and_then(|ready| ready.session.clone());
+                self.conversation.save();
+                self.commit().await?;
+            }
             self.send(Command::Handoff(handoff));
         }
         self.link.iter_mut().for_each(|link| link.is_synced = true);

@@ -189,6 +189,10 @@ impl LiveThread {
 
     /// For an idle thread: starts the next entry's turn, unless the queue is paused.
     pub(super) async fn deliver_inbox(&mut self) {
+        // On a full disk it waits for the next try to store.
+        if self.inbox.sent.is_some() && self.commit().await.is_err() {
+            return;
+        }
         let delivered = async {
             let is_due = !self.inbox.waiting.is_empty() && !self.conversation.record.state.inbox_paused;
             if self.link.is_none() && (is_due || self.inbox.is_cut_off) {
@@ -211,10 +215,10 @@ impl LiveThread {
         let Some(mut entry @ InboxEntry { stage: Stage::Sent(after), .. }) = self.inbox.sent.clone() else {
             return Ok(());
         };
+        // The history must be whole, also where the agent took the message and died before it said so.
+        self.commit().await?;
+        self.fill_from_agent().await?;
         let is_cut_off = self.inbox.is_cut_off;
-        if is_cut_off {
-            self.fill_from_agent().await?;
-        }
         let client_id = entry.submission.client_user_message_id.clone();
         let fate = self.query(move |reader, id| reader.fate(id, &client_id, after)).await?;
         self.inbox.is_cut_off = false;

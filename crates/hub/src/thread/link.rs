@@ -226,7 +226,8 @@ impl LiveThread {
             settings: settings.clone(),
             keeps_settings: record.state.ran_elsewhere,
             params,
-            own_session: record.state.own_sessions.get(agent.id()).cloned(),
+            own_session: (record.state.own_sessions.get(agent.id()).cloned())
+                .filter(|own| record.state.unmarked_handoff.as_ref() != Some(own)),
             output_schema: self.output_schema(),
             ephemeral: record.thread.ephemeral,
             allowed: self.allowed.clone(),
@@ -298,8 +299,9 @@ impl LiveThread {
         let Some(session) = link.ready.as_ref().and_then(|ready| ready.session.clone()) else { return };
         let agent = link.agent.id().clone();
         link.held = position;
-        if self.conversation.record.state.own_sessions.insert(agent.clone(), session.clone()).as_ref() != Some(&session)
-        {
+        let state = &mut self.conversation.record.state;
+        let had_handoff = state.unmarked_handoff.take_if(|unmarked| *unmarked == session).is_some();
+        if state.own_sessions.insert(agent.clone(), session.clone()).as_ref() != Some(&session) || had_handoff {
             self.conversation.save();
         }
         self.conversation.effects.store_soon(Write::Mark(agent, StoredMark { position, session, anchor }));

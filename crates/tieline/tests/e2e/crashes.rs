@@ -1,6 +1,6 @@
 //! What is left after the hub is killed, or cannot write.
 
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use testkit::{Gate, Status, World, bash, eventually, json, say, stream};
 
 use crate::threads::{memory, prompts, talk};
@@ -45,28 +45,58 @@ async fn a_prompt_that_was_acknowledged_survives_a_kill_before_claude_had_it() {
 }
 
 #[cfg(target_os = "linux")]
+fn limit_files(process: u32, current: Option<u64>) {
+    prlimit(Pid::from_raw(process.cast_signed()), Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
+}
+
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_store_that_cannot_grow_refuses_turns_and_recovers() {
     let world = World::new().await;
     let thread = world.client().await.start_thread("sonnet").await;
     talk(&world, &thread, &["one"]).await;
-    let hub = Pid::from_raw(world.hub_pid().await.cast_signed());
-    let limit_files = |current| prlimit(hub, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
+    let hub = world.hub_pid().await;
 
-    limit_files(Some(0));
+    limit_files(hub, Some(0));
     let input = json!({"input": [{"type": "text", "text": "ask-refused"}]});
     let refusal = thread.try_call("turn/start", input).await.unwrap_err();
     assert!(refusal.message.contains("free some space"), "{refusal:?}");
     assert_eq!(thread.history().await[0].answer(), "said-one");
     assert_eq!(world.anthropic.requests().len(), 1);
 
-    limit_files(None);
+    limit_files(hub, None);
     talk(&world, &thread, &["two"]).await;
     assert_eq!(memory(&world.anthropic.last_request(), ["one"]), [(1, 1)]);
     world.kill_hub().await;
     let history = world.client().await.history(&thread.id).await;
     assert_eq!(history.last().unwrap().answer(), "said-two");
     assert!(history.iter().all(|turn| turn.status != Status::InProgress));
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_queued_message_whose_turn_meets_a_full_disk_is_not_sent_again() {
+    let world = World::new().await;
+    world.openai.always("", say("Done."));
+    let thread = world.client().await.start_thread(testkit::CODEX_MODEL).await;
+    thread.run_turn("ask-one").await;
+    thread.next_turn().await;
+    let (hub, codex) = (world.hub_pid().await, world.processes_named("codex")[0].pid);
+    let queued = async || thread.call("thread/queue/list", json!({})).await["data"].as_array().unwrap().len();
+
+    let codex = Pid::from_raw(codex.cast_signed()).unwrap();
+    kill_process(codex, Signal::STOP).unwrap();
+    let input = json!([{"type": "text", "text": "ask-two"}]);
+    thread.call("thread/queue/add", json!({"clientUserMessageId": "two", "input": input})).await;
+    assert_eq!(queued().await, 0);
+    limit_files(hub, Some(0));
+    kill_process(codex, Signal::CONT).unwrap();
+    assert_eq!(thread.next_turn().await.finished().await.status, Status::Failed);
+    limit_files(hub, None);
+
+    thread.run_turn("ask-three").await;
+    assert_eq!((queued().await, world.openai.last_request().count("ask-two")), (0, 1));
+    assert_eq!(prompts(&thread.history().await), ["ask-one", "ask-two", "ask-three"]);
 }
 
 #[tokio::test]
@@ -91,16 +121,15 @@ async fn a_job_that_ends_on_a_full_disk_never_reads_as_running() {
     world.openai.script([testkit::hold(&gate).and(say("Unstored."))]);
     let job = crate::jobs::detach(&world, "-a codex", "work").await;
     gate.reached().await;
-    let hub = Pid::from_raw(world.hub_pid().await.cast_signed());
-    let limit_files = |current| prlimit(hub, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
+    let hub = world.hub_pid().await;
     let status = async || crate::jobs::status(&world, &job).await["status"].clone();
 
-    limit_files(Some(0));
+    limit_files(hub, Some(0));
     gate.release();
     assert!(world.run(["wait", &job]).await.failure().contains("free some space"));
     assert_eq!(status().await, "failed");
 
-    limit_files(None);
+    limit_files(hub, None);
     let store = rusqlite::Connection::open(world.tieline_home.join("store.sqlite")).unwrap();
     let stored = || store.query_row("SELECT result ->> 'status' FROM jobs", [], |row| row.get::<_, String>(0)).unwrap();
     eventually("the result to be stored", async || stored() == "failed").await;
@@ -121,4 +150,38 @@ async fn a_prompt_that_joined_a_running_turn_outlasts_its_interrupt() {
 
         assert_eq!(thread.history().await[0].prompts(), ["ask-one", "ask-two"], "{model}");
     }
+}
+
+#[tokio::test]
+async fn codex_is_not_told_again_what_it_had_before_a_crash() {
+    let (world, first, second) = (World::new().await, Gate::new(), Gate::new());
+    world.openai.script([
+        say("Working.").held(&first),
+        testkit::hold(&second).and(say("never")),
+        say("Two."),
+        say("Three."),
+    ]);
+    let thread = world.client().await.start_thread(testkit::CODEX_MODEL).await;
+    thread.start_turn("ask-one").await.wait_for_text("Working.").await;
+    thread.start_turn("ask-unheard").await;
+    // Codex takes the second prompt, and the hub never hears of that.
+    let hub = world.hub_pid().await;
+    kill_process(Pid::from_raw(hub.cast_signed()).unwrap(), Signal::STOP).unwrap();
+    first.release();
+    second.reached().await;
+    world.kill(hub).await;
+    let thread = world.client().await.resume(&thread.id).await;
+    thread.run_turn("ask-two").await;
+    assert_eq!(["ask-one", "ask-unheard"].map(|prompt| world.openai.last_request().count(prompt)), [1, 1]);
+
+    // It gets a handoff, and no turn follows.
+    world.anthropic.script([say("Done.")]);
+    thread.call("thread/settings/update", json!({"model": "sonnet"})).await;
+    thread.run_turn("ask-retold").await;
+    thread.call("thread/settings/update", json!({"model": testkit::CODEX_MODEL})).await;
+    let note = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": "note"}]});
+    thread.call("thread/inject_items", json!({"items": [note]})).await;
+    world.kill_hub().await;
+    world.client().await.resume(&thread.id).await.run_turn("ask-three").await;
+    assert_eq!(["ask-two", "ask-retold"].map(|prompt| world.openai.last_request().count(prompt)), [1, 1]);
 }
