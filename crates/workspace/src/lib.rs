@@ -23,6 +23,7 @@ mod error;
 mod files;
 mod git;
 mod merge;
+mod placeholders;
 mod pty;
 mod review;
 mod run;
@@ -38,6 +39,7 @@ pub use editing::{file_content, image_type, list_folder, open_file, read_bounded
 pub use error::{Error, Result};
 pub use files::{FileIndex, FileMatch, MatchType, files_below};
 pub use git::{git_info, root_of, without_credentials};
+pub use placeholders::Placeholders;
 pub use pty::{Pty, PtyInput, PtyOutput, PtyProcess, Signal};
 pub use review::{diff_to_remote, review_diff, uncommitted_diff};
 pub use run::{AddressFinder, detect_run, summary_for_run};

@@ -12,7 +12,7 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use tieline_agents::{Child, Context};
 use tieline_protocol::{Error, Fields, Sandbox, SandboxMode};
-use tieline_workspace::{Pty, PtyInput, PtyOutput, PtyProcess, confined};
+use tieline_workspace::{Placeholders, Pty, PtyInput, PtyOutput, PtyProcess, confined};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::ChildStdin,
@@ -93,6 +93,7 @@ pub struct Running {
     sources: [Source; 2],
     time: Option<Duration>,
     bytes: usize,
+    placeholders: Placeholders,
 }
 
 enum Process {
@@ -120,6 +121,7 @@ struct Launch {
     command: Vec<String>,
     variables: BTreeMap<String, String>,
     cwd: PathBuf,
+    placeholders: Placeholders,
 }
 
 impl Plan {
@@ -133,7 +135,7 @@ impl Plan {
         if sandbox.mode() == SandboxMode::DangerFullAccess {
             variables.retain(|name, _| !changes.contains_key(name));
             variables.extend(changes.into_iter().filter_map(|(name, value)| Some((name, value?))));
-            return Ok(Launch { command, variables, cwd });
+            return Ok(Launch { command, variables, cwd, placeholders: Placeholders::default() });
         }
         // A variable such as `LD_PRELOAD` must not reach the sandbox's own programs, so each travels under another
         // name, and is set inside. Among the arguments, other users could read it.
@@ -145,8 +147,9 @@ impl Plan {
         }
         let enter =
             ["/bin/sh".to_owned(), "-c".to_owned(), script + r#" && exec "$@""#, cwd.to_string_lossy().into_owned()];
+        let placeholders = Placeholders::make(&sandbox, &context.cwd);
         let command = confined(&sandbox, &context.environment, &context.cwd, &[&enter[..], &command].concat())?;
-        Ok(Launch { command, variables, cwd: context.cwd.clone() })
+        Ok(Launch { command, variables, cwd: context.cwd.clone(), placeholders })
     }
 }
 
@@ -154,7 +157,7 @@ impl Running {
     pub async fn start(context: &Arc<Context>, plan: Plan) -> Result<Self> {
         let (Plan { terminal, takes_input, time, bytes, .. }, client) = (&plan, context.clone());
         let (terminal, takes_input, time, bytes) = (*terminal, *takes_input, *time, *bytes);
-        let Launch { command, variables, cwd } = blocking(move || plan.into_launch(&client)).await??;
+        let Launch { command, variables, cwd, placeholders } = blocking(move || plan.into_launch(&client)).await??;
         let (program, args) = (Path::new(&command[0]), &command[1..]);
         let failed = |cause| Error::invalid(format_args!("cannot start {}: {cause}", program.display()));
         let (process, sink, sources) = match terminal {
@@ -170,12 +173,12 @@ impl Running {
                 (Process::Piped(child), Sink::Pipe(takes_input.then_some(pipes.stdin)), sources)
             }
         };
-        Ok(Self { process, sink, sources, time, bytes })
+        Ok(Self { process, sink, sources, time, bytes, placeholders })
     }
 
     /// Gives its exit code, and the output that was not streamed.
     pub async fn finish(self, mut inputs: Inputs, stop: CancellationToken, streaming: Option<Streaming>) -> Fields {
-        let Self { mut process, mut sink, sources: [stdout, stderr], time, bytes } = self;
+        let Self { mut process, mut sink, sources: [stdout, stderr], time, bytes, placeholders: _kept } = self;
         let (mut out, mut err, ended) = (Output::default(), Output::default(), CancellationToken::new());
         let feed = async {
             while let Some((input, done)) = inputs.recv().await {

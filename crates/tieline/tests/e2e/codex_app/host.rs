@@ -72,7 +72,8 @@ async fn a_command_keeps_to_its_policy_its_time_and_its_cap() {
     let _listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
     let server = world.anthropic.url.trim_start_matches("http://");
     let script = format!(
-        "touch made && echo project; touch .git/config && echo git; touch ../outside/made && echo outside
+        "touch made && echo project; touch .git/config && echo git; mkdir -p .claude/a && echo claude
+         touch ../outside/made && echo outside
          socat -u /dev/null TCP:{server} && echo network; socat -u /dev/null UNIX:{} && echo socket; exit 7",
         socket.display()
     );
@@ -83,7 +84,7 @@ async fn a_command_keeps_to_its_policy_its_time_and_its_cap() {
             json!({"type": "workspaceWrite", "writableRoots": [world.outside], "networkAccess": true}),
             "project\noutside\nnetwork\n",
         ),
-        (json!({"type": "dangerFullAccess"}), "project\ngit\noutside\nnetwork\nsocket\n"),
+        (json!({"type": "dangerFullAccess"}), "project\ngit\nclaude\noutside\nnetwork\nsocket\n"),
     ] {
         let ran = client
             .call(
@@ -92,6 +93,7 @@ async fn a_command_keeps_to_its_policy_its_time_and_its_cap() {
             )
             .await;
         assert_eq!(json!([ran["stdout"], ran["exitCode"]]), json!([reached, 7]), "{policy}: {ran}");
+        assert_eq!(world.project.join(".claude").exists(), reached.contains("claude"));
     }
 
     let slow = client.call("command/exec", json!({"command": ["sleep", "600"], "timeoutMs": 50})).await;

@@ -2,15 +2,14 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use serde_json::json;
 use tieline_config::Config;
-use tieline_protocol::{ItemStatus, PROTECTED_NAMES, Sandbox, one_line};
-use tieline_workspace::{confined, confined_without};
+use tieline_protocol::{ItemStatus, Sandbox, one_line};
+use tieline_workspace::{Placeholders, confined, confined_without};
 
 use super::{
     call::{CANCELLED, Call, blocking},
@@ -76,7 +75,7 @@ impl Call {
     ) -> Result<i32, String> {
         let context = &self.shared.context;
         let (client, sandbox) = (context.clone(), rules::sandbox(&self.settings));
-        let launch = Launch { arguments: shell.arguments(&context.environment), root, placeholders: Vec::new() };
+        let launch = Launch { arguments: shell.arguments(&context.environment), root, _placeholders: None };
         let (launch, variables) = blocking(move || {
             let config = Config::load(&client.home).map_err(|cause| cause.to_string())?;
             let launch = if is_confined { launch.within(sandbox, &client, &config)? } else { launch };
@@ -102,21 +101,18 @@ impl Call {
 struct Launch {
     arguments: Vec<String>,
     root: PathBuf,
-    /// The sandbox can protect only what exists, so each missing name is an empty folder while the command runs.
-    placeholders: Vec<PathBuf>,
+    _placeholders: Option<Placeholders>,
 }
 
 impl Launch {
-    fn within(mut self, mut sandbox: Sandbox, context: &Context, config: &Config) -> Result<Self, String> {
+    fn within(self, mut sandbox: Sandbox, context: &Context, config: &Config) -> Result<Self, String> {
         let hidden = secrets::files(context, config);
+        let _placeholders = Some(Placeholders::make(&sandbox, &self.root));
         if let Sandbox::WorkspaceWrite { writable_roots, .. } = &mut sandbox {
-            let names = PROTECTED_NAMES.into_iter().map(|name| self.root.join(name));
-            self.placeholders = names.filter(|path| fs::create_dir(path).is_ok()).collect();
             writable_roots.extend(nested_roots(&self.root, &hidden));
         }
         let arguments = confined_without(&hidden, &sandbox, &context.environment, &self.root, &self.arguments);
-        self.arguments = arguments.map_err(|cause| cause.to_string())?;
-        Ok(self)
+        Ok(Self { arguments: arguments.map_err(|cause| cause.to_string())?, _placeholders, ..self })
     }
 }
 
@@ -126,11 +122,4 @@ fn nested_roots(root: &Path, hidden: &[PathBuf]) -> BTreeSet<PathBuf> {
     let repositories = nested::repositories(root, &Vec::from_iter(hidden.iter().flat_map(|path| path.canonicalize())));
     let ways = repositories.iter().flat_map(|folder| folder.ancestors().take_while(|above| *above != root));
     ways.map(Path::to_owned).collect()
-}
-
-impl Drop for Launch {
-    fn drop(&mut self) {
-        // One that the user has filled meanwhile stays.
-        self.placeholders.iter().for_each(|path| drop(fs::remove_dir(path)));
-    }
 }
