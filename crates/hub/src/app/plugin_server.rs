@@ -31,6 +31,7 @@ use crate::{
 const NEVER_RUN: [&str; 2] = ["codex-app-tools", "browser-use"];
 const USUAL_VARIABLES: &str = "HOME PATH SHELL USER LOGNAME LANG LC_ALL TERM TMPDIR TZ CODEX_MCP_NODE_PATH";
 const SECRET_WORDS: [&str; 6] = ["TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "_KEY", "APIKEY"];
+const MAX_PAGES: usize = 100;
 const ANSWER_TIME: Duration = Duration::from_mins(5);
 const START_TIME: Duration = Duration::from_secs(30);
 
@@ -183,8 +184,14 @@ impl Server {
 
     async fn status(&self, hub: &Hub) -> Result<Fields> {
         let listed = async |method, name| {
-            let answer = self.ask(hub, method, Fields::default(), START_TIME).await?;
-            Result::Ok(Fields::split(&answer).get::<Vec<Fields>>(name).unwrap_or_default())
+            let (mut all, mut params) = (Vec::<Fields>::new(), Fields::default());
+            for _ in 0..MAX_PAGES {
+                let page = Fields::split(&self.ask(hub, method, params, START_TIME).await?);
+                all.extend(page.get::<Vec<Fields>>(name).unwrap_or_default());
+                let Some(cursor) = page.get::<String>("nextCursor") else { break };
+                params = Fields::default().with("cursor", cursor);
+            }
+            Result::Ok(all)
         };
         let tools = listed("tools/list", "tools").await?.into_iter();
         let tools = BTreeMap::from_iter(tools.filter_map(|tool| Some((tool.get::<String>("name")?, tool))));

@@ -14,7 +14,8 @@ require("node:readline").createInterface({ input: process.stdin }).on("line", (l
   if (params?.name === "quit") process.exit();
   const result = {
     initialize: { serverInfo: { name: "code-review", version: "1" } },
-    "tools/list": { tools: [{ name: "pull_requests.list", inputSchema: {}, _meta: { ui: { resourceUri: "ui://pull-requests/app" } } }] },
+    "tools/list": !params?.cursor ? { tools: [], nextCursor: "2" }
+      : { tools: [{ name: "pull_requests.list", inputSchema: {}, _meta: { ui: { resourceUri: "ui://pull-requests/app" } } }] },
     "resources/list": { resources: [] },
     "resources/read": { contents: [{ uri: params?.uri, text: "<p>" }] },
     "tools/call": { content: [], structuredContent: { params, cwd: process.cwd(), env: process.env } },
