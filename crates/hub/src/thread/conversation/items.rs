@@ -159,3 +159,36 @@ fn keep(streamed: &mut Vec<(Stream, String)>, delta: &Delta) {
         *text = head_and_tail(text, 2 * MAX_OUTPUT_BYTES).into_owned();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tieline_protocol::{ItemBody, Turn, TurnStatus, UserInput};
+    use tieline_store::Record;
+
+    use super::*;
+    use crate::thread::conversation::Ender;
+
+    #[test]
+    fn a_prompt_whose_item_had_only_started_when_its_agent_died_is_stored_once() {
+        let body = ItemBody::UserMessage { client_id: None, content: vec![UserInput::text("hello")] };
+        let (mut conversation, turn) = (Conversation::new(Record::default(), 0, 0, 0), TurnId::generate());
+        let prompt = tieline_agents::Prompt { input: Vec::new(), context: Vec::new() };
+        conversation.waiting.push(Waiting {
+            item: Item::new("ours".into(), &body),
+            prompt,
+            call: None,
+            is_steer: false,
+        });
+        conversation.turn_started(Turn::new(turn.clone()));
+
+        conversation.start_item(&turn, Item::new("the agent's".into(), &body), Fields::default());
+        conversation.end_turn(Turn::ended(turn, TurnStatus::Failed, None), Ender::Other);
+
+        let mut stored = Vec::from_iter(conversation.effects.writes.iter().filter_map(|write| match write {
+            Write::Item { item, .. } => Some(item.id.as_str()),
+            _ => None,
+        }));
+        stored.dedup();
+        assert_eq!(stored, ["the agent's"]);
+    }
+}
