@@ -244,6 +244,8 @@ pub enum Event {
     Status(ThreadStatus),
     /// How many pieces of background work are running. A session with any is not idle.
     Background(usize),
+    /// The agent has set itself a prompt for later, which lasts only as long as the session.
+    Scheduled,
     /// A command that runs on after its item has completed: once in progress, and once more as it ends.
     Terminal {
         turn: TurnId,

@@ -11,7 +11,7 @@ use tieline_protocol::{
 };
 use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
-use crate::{Result, app, authority::Authority, outbox::Outbox};
+use crate::{Result, app, authority::Authority, dialect, outbox::Outbox};
 
 pub struct Client {
     pub id: ClientId,
@@ -103,9 +103,8 @@ impl Request {
     }
 
     pub fn reply(mut self, result: &Result<Json>) {
-        let for_app =
-            result.as_ref().ok().filter(|_| self.client.is_codex_app()).and_then(|answer| app::with_marks(answer));
-        self.client.outbox.push(&encode_response(self.id.take().as_ref(), for_app.map(Ok).as_ref().unwrap_or(result)));
+        let own = result.as_ref().ok().and_then(|answer| dialect::answer(&self.client, answer));
+        self.client.outbox.push(&encode_response(self.id.take().as_ref(), own.map(Ok).as_ref().unwrap_or(result)));
     }
 }
 

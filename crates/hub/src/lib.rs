@@ -9,6 +9,7 @@ mod catalog;
 mod checkpoints;
 mod client;
 mod connection;
+mod dialect;
 mod history;
 mod host;
 mod hub;

@@ -5,14 +5,18 @@
 use std::io::Write;
 
 use serde::Deserialize;
-use tieline_protocol::{MAX_MESSAGE_BYTES, Settings, Tokens, one_line};
+use tieline_protocol::{MAX_MESSAGE_BYTES, Settings, one_line};
 use tokio::io::AsyncReadExt;
 
 use super::{
     Bridge,
     session::{Answer, Message},
 };
-use crate::{Child, Open, child::last_lines, claude::OUTER_SESSION};
+use crate::{
+    Child, Open,
+    child::last_lines,
+    claude::{OUTER_SESSION, Usage},
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -21,15 +25,6 @@ struct Report {
     is_error: Option<bool>,
     subtype: Option<String>,
     usage: Option<Usage>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Usage {
-    input_tokens: u64,
-    cache_read_input_tokens: u64,
-    cache_creation_input_tokens: u64,
-    output_tokens: u64,
 }
 
 /// Dropping it ends the process and all that it started.
@@ -68,23 +63,8 @@ pub async fn ask(bridge: &Bridge, open: &Open, settings: &Settings, message: &Me
     let report: Report = serde_json::from_slice(&printed).unwrap_or_default();
     let has_failed = report.is_error == Some(true) || report.subtype.is_some_and(|kind| kind.starts_with("error"));
     match report.result {
-        Some(text) if status.success() && !has_failed => Ok(Answer { text, tokens: report.usage.map(Tokens::from) }),
+        Some(text) if status.success() && !has_failed => Ok(Answer { text, tokens: report.usage.map(Usage::tokens) }),
         Some(text) if !text.trim().is_empty() => Err(format!("failed: {}", one_line(&text, 500))),
         _ => Err(format!("gave no answer ({status}){last_words}")),
-    }
-}
-
-impl From<Usage> for Tokens {
-    fn from(usage: Usage) -> Self {
-        let (read, written) = (usage.cache_read_input_tokens, usage.cache_creation_input_tokens);
-        let input_tokens = usage.input_tokens.saturating_add(read).saturating_add(written);
-        Self {
-            total_tokens: input_tokens.saturating_add(usage.output_tokens),
-            input_tokens,
-            cached_input_tokens: read,
-            cache_write_input_tokens: written,
-            output_tokens: usage.output_tokens,
-            reasoning_output_tokens: 0,
-        }
     }
 }

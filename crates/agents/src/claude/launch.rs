@@ -103,6 +103,8 @@ impl Launch {
         launch.initialize = json!({
             "hooks": {
                 "PreToolUse": [{"hookCallbackIds": ["policy"], "onFailure": "block"}],
+                // Its answer may wait for the user.
+                "PreSkillShellCommand": [{"hookCallbackIds": ["skill"], "onFailure": "block", "timeout": 24 * 60 * 60}],
                 "PostToolBatch": [{"hookCallbackIds": ["ended"]}],
             },
             "forwardSubagentText": true,

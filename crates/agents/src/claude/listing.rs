@@ -166,6 +166,20 @@ impl McpStatus {
     }
 }
 
+impl ModelInfo {
+    /// Claude Code takes this name, but lists it only once it has been chosen.
+    pub fn opus_plan(listed: &[Self]) -> Option<Self> {
+        let named = |name: &str| listed.iter().find(|info| info.value == name);
+        let sonnet = named("opus").and(named("sonnet")).filter(|_| named("opusplan").is_none())?;
+        Some(Self {
+            value: "opusplan".to_owned(),
+            display_name: "Opus Plan".to_owned(),
+            description: "Opus in Plan mode, and Sonnet otherwise".to_owned(),
+            ..sonnet.clone()
+        })
+    }
+}
+
 impl Account {
     pub fn kind(&self) -> AccountKind {
         match self.api_provider.as_deref() {

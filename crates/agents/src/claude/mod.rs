@@ -5,6 +5,7 @@
 mod client_servers;
 mod client_tools;
 mod failure;
+mod hooks;
 mod inspection;
 mod installation;
 mod instructions;
@@ -33,7 +34,7 @@ use tieline_config::{Config, Profile, Program, is_trusted};
 use tieline_protocol::{AgentId, Error, Fields, Json, Model, Settings, to_json};
 
 use self::{client_servers::ClientServers, installation::Installation, listing::Listing};
-pub(crate) use self::{installation::OUTER_SESSION, sandbox::real_path};
+pub(crate) use self::{installation::OUTER_SESSION, sandbox::real_path, wire::Usage};
 use crate::{Agent, Capabilities, Context, Limits, Open, Session};
 
 #[derive(Clone)]
@@ -138,8 +139,9 @@ impl Agent for Claude {
             if context.environment.program(Program::Claude).is_err() {
                 return Ok(Vec::new());
             }
-            let listed = self.listed_models(context).await?.into_iter().filter(|info| Self::owns(&info.value));
-            let rows = listed.map(|info| {
+            let mut listed = self.listed_models(context).await?;
+            listed.extend(wire::ModelInfo::opus_plan(&listed));
+            let rows = listed.into_iter().filter(|info| Self::owns(&info.value)).map(|info| {
                 let name = format!("Claude {}", info.display_name.trim_start_matches("Claude "));
                 Model::new(&info.value, &name, &info.description, &info.supported_effort_levels)
             });
@@ -147,7 +149,8 @@ impl Agent for Claude {
         })
     }
 
-    fn open(&self, open: Open) -> Session {
+    fn open(&self, mut open: Open) -> Session {
+        open.bare |= wants_only_words(&open);
         let (session, port) = Session::pair();
         tokio::spawn(session::run(self.clone(), open, port));
         session
@@ -192,6 +195,12 @@ impl Agent for Claude {
             Listing { context, claude }.limits().await
         })
     }
+}
+
+/// The terminal UI asks for a recap in a passing thread, with Codex's tools and hooks turned off.
+fn wants_only_words(open: &Open) -> bool {
+    let config = open.params.get::<Fields>("config").unwrap_or_default();
+    open.ephemeral && ["features.shell_tool", "features.hooks"].into_iter().all(|name| config.get(name) == Some(false))
 }
 
 async fn trusts(context: &Arc<Context>, cwd: &std::path::Path) -> Result<bool, Error> {

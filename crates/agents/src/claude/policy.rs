@@ -48,7 +48,7 @@ impl<'a> Action<'a> {
         match (&call.tool, &*call.name) {
             (Tool::Shell(shell), _) => Self::Command {
                 line: &shell.command,
-                only_reads: shell.reads.is_some(),
+                only_reads: shell.only_reads,
                 unsandboxed: shell.unsandboxed,
                 hosts: &shell.allowed_domains,
             },
@@ -106,6 +106,12 @@ impl Rules<'_> {
             Action::Delegated { .. } if self.is_planning() => return beyond("It is Plan mode."),
             Action::Delegated { asks_first: false } => return Verdict::Allow,
             Action::Write(_) | Action::Move if self.plan_forbids(action) => return beyond("It is Plan mode."),
+            // Plan mode closes the workspace, which stops neither a `git push` nor a command with no sandbox.
+            Action::Command { line, .. }
+                if self.plan_forbids(action) && sandbox.has_network && sandbox.may_allow(line) =>
+            {
+                return beyond("It is Plan mode.");
+            }
             _ if sandbox.is_off => true,
             Action::Command { unsandboxed: true, .. } => return beyond("It would run outside the sandbox."),
             Action::Command { .. } if sandbox.fault.is_some() => return beyond("The sandbox is not available."),
@@ -147,7 +153,9 @@ impl Rules<'_> {
         };
         let needs = if let Verdict::Beyond(reason) = &verdict { reason } else { "It needs the user's approval." };
         match verdict {
-            _ if self.plan_forbids(action) => Ruling::Decline("Nothing is changed in Plan mode.".to_owned()),
+            _ if self.plan_forbids(action) => Ruling::Decline(
+                "Nothing is changed in Plan mode, and only a plain command that reads can run.".to_owned(),
+            ),
             Verdict::Allow if !insisted => Ruling::Allow,
             _ if may_ask => Ruling::Ask,
             _ => Ruling::Decline(format!("{needs} This thread's approval policy declines that without asking.")),

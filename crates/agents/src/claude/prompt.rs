@@ -1,4 +1,5 @@
-//! A user's message as Claude's content blocks. Images and skills are read here, so call it off the runtime.
+//! A user's message as Claude's content blocks. Images and skills are read here, so such a message is made off
+//! the runtime.
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +20,8 @@ pub struct Content {
     pub notices: Vec<String>,
     /// What goes ahead as a message of its own. A command that needs no model would drop it.
     pub preamble: Vec<Value>,
+    /// Why Claude Code must not be given it.
+    pub refusal: Option<String>,
     is_command: bool,
 }
 
@@ -30,6 +33,11 @@ impl Content {
     pub fn prepend(&mut self, handoff: &Handoff) {
         let blocks = if self.is_command { &mut self.preamble } else { &mut self.blocks };
         blocks.insert(0, text_block(&handoff.to_text()));
+    }
+
+    /// Whether [`Content::of`] may have more to do than copy text.
+    pub fn is_slow(prompt: &Prompt) -> bool {
+        prompt.input.iter().any(|part| !matches!(part, UserInput::Text { text, .. } if !text.contains("[$")))
     }
 
     /// `commands` are the names that Claude Code runs as slash commands.
@@ -68,6 +76,7 @@ impl Content {
         let message = Some(text_block(&text)).filter(|_| !text.trim().is_empty());
         // Claude Code looks for a command in the last block alone, and takes the rest of that block as its arguments.
         content.is_command = is_command(&text);
+        content.refusal = refusal(&text);
         if content.is_command {
             content.blocks.extend(context.chain(message));
         } else {
@@ -96,6 +105,14 @@ fn text_block(text: &str) -> Value {
 
 fn is_command(text: &str) -> bool {
     text.starts_with('/')
+}
+
+/// After one of these, turns would run with another model or effort than the thread shows and records.
+fn refusal(text: &str) -> Option<String> {
+    let setting = text.strip_prefix('/')?.split(char::is_whitespace).next()?;
+    ["model", "effort"]
+        .contains(&setting)
+        .then(|| format!("`/{setting}` in a message cannot change the thread's {setting}; choose it in your client"))
 }
 
 /// Turns each `[$name](path)`, which is how the Codex App sends a picked skill, into `$name`.
@@ -137,7 +154,7 @@ fn encoded_image(bytes: &[u8]) -> Result<Value, String> {
         [0x89, b'P', b'N', b'G', ..] => "image/png",
         [0xFF, 0xD8, ..] => "image/jpeg",
         [b'G', b'I', b'F', ..] => "image/gif",
-        [b'R', b'I', b'F', b'F', ..] => "image/webp",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
         _ => return Err("it is not a PNG, JPEG, GIF or WebP image".to_owned()),
     };
     Ok(json!({"type": "base64", "media_type": media_type, "data": BASE64_STANDARD.encode(bytes)}))

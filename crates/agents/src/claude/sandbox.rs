@@ -15,8 +15,10 @@ pub struct Confinement {
     /// Why the operating system does not confine commands, although it should.
     pub fault: Option<String>,
     /// Claude Code's folder, in which it keeps its plans and its memory.
-    claude_home: PathBuf,
+    pub claude_home: PathBuf,
     writable: Vec<PathBuf>,
+    /// The writable folders that are not temporary ones.
+    workspace: Vec<PathBuf>,
     closed_paths: Vec<PathBuf>,
     closed_hosts: Vec<String>,
     /// Programs that the user's settings run outside the sandbox.
@@ -74,9 +76,10 @@ impl Confinement {
                     environment.get("TMPDIR").filter(|_| !exclude_tmpdir_env_var),
                     Some("/tmp").filter(|_| !exclude_slash_tmp),
                 ];
-                let roots =
-                    writable_roots.iter().map(PathBuf::as_path).chain(temporary.into_iter().flatten().map(Path::new));
-                let writable: Vec<_> = [cwd].into_iter().chain(roots).filter_map(real_path).collect();
+                let roots = [cwd].into_iter().chain(writable_roots.iter().map(PathBuf::as_path));
+                let workspace = Vec::from_iter(roots.filter_map(real_path));
+                let temporary = temporary.into_iter().flatten().filter_map(|folder| real_path(folder.as_ref()));
+                let writable = Vec::from_iter(workspace.iter().cloned().chain(temporary));
                 // Claude Code's sandbox guards its own settings, and knows nothing of Codex's or ours.
                 let holds_a_root = |folder: &PathBuf| writable.iter().any(|root| root.starts_with(folder));
                 let ours = real_path(our_home.path())
@@ -84,17 +87,31 @@ impl Confinement {
                     .or_else(|| real_path(&our_home.config()));
                 let ours = ours.filter(|path| writable.iter().any(|root| path.starts_with(root)));
                 let closed_paths = [cwd.join(".codex")].into_iter().chain(ours).collect();
-                Self { has_network: *network_access, writable, closed_paths, ..base }
+                Self { has_network: *network_access, writable, workspace, closed_paths, ..base }
             }
         }
     }
 
     /// The `sandbox` setting. Whether a command is asked about is decided call by call, so none is allowed here.
     pub fn settings(&self) -> Value {
+        self.settings_closing(&[])
+    }
+
+    /// The setting for Plan mode, in which Claude Code would still run a command that an allow rule covers.
+    pub fn sealed_settings(&self) -> Value {
+        self.settings_closing(&self.workspace)
+    }
+
+    pub fn can_be_sealed(&self) -> bool {
+        !self.workspace.is_empty()
+    }
+
+    fn settings_closing(&self, more: &[PathBuf]) -> Value {
+        let closed = [&self.closed_paths[..], more].concat();
         json!({
             "enabled": !self.is_off,
             "autoAllowBashIfSandboxed": false,
-            "filesystem": {"disabled": false, "allowWrite": self.writable, "denyWrite": self.closed_paths},
+            "filesystem": {"disabled": false, "allowWrite": self.writable, "denyWrite": closed},
             "network": {"deniedDomains": self.closed_hosts},
         })
     }
@@ -111,6 +128,9 @@ impl Confinement {
             .filter_map(Value::as_str)
             .filter_map(|rule| rule.strip_prefix("Bash").or(rule.strip_prefix("Monitor")));
         shell_rules.for_each(|pattern| self.note_allowed(pattern.trim_start_matches('(')));
+        if self.is_off {
+            return false;
+        }
 
         let rules = || permissions.allow.iter().filter_map(|rule| rule.as_str()?.strip_suffix(')'));
         let hosts = rules().filter_map(|rule| rule.strip_prefix("WebFetch(domain:")).map(str::to_owned);

@@ -178,7 +178,9 @@ impl Running {
     async fn content(&mut self, prompt: Prompt) -> Content {
         let (cwd, commands) =
             (self.started.cwd.clone(), Vec::from_iter(self.started.commands.iter().map(SlashCommand::typed_name)));
-        blocking(move || Content::of(&prompt, &cwd, &commands)).await
+        let is_slow = Content::is_slow(&prompt);
+        let content = move || Content::of(&prompt, &cwd, &commands);
+        if is_slow { blocking(content).await } else { content() }
     }
 
     /// It may start another process, which the stream must not wait for.

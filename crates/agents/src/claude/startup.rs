@@ -58,8 +58,6 @@ pub async fn start(claude: &Claude, open: &Open) -> Result<Started, TurnError> {
         let request = json!({"subtype": "get_context_usage", "detail": "summary"});
         window = process.call::<ContextUsage>(request).await.ok().and_then(|usage| usage.max_tokens);
         Listing { context, claude: &installation }.keep_models(&greeting.models).await;
-    }
-    if !open.bare && !confinement.is_off {
         let settings = process.call(json!({"subtype": "get_settings"})).await?;
         let (cwd, environment) = (launch.cwd.clone(), installation.environment.clone());
         let has_changed;
@@ -70,7 +68,7 @@ pub async fn start(claude: &Claude, open: &Open) -> Result<Started, TurnError> {
                 .call::<()>(json!({"subtype": "apply_flag_settings", "settings": {"sandbox": confinement.settings()}}))
                 .await?;
         }
-        if !greeting.sandbox_enabled {
+        if !confinement.is_off && !greeting.sandbox_enabled {
             confinement.fault = Some(NO_SANDBOX.to_owned());
         }
     }

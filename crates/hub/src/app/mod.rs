@@ -12,7 +12,7 @@ pub use account::{introduce, welcome};
 pub use plugin_server::PluginServers;
 pub use settings::OWN_SERVERS;
 use tieline_protocol::{Fields, Json, Thread};
-pub use visualizations::{instructions, with_marks};
+pub use visualizations::{UNMARKED, instructions, marked};
 
 use crate::{
     Result,

@@ -1,11 +1,13 @@
 //! A page of HTML that the model writes, and that the App or the web UI draws in its reply.
 
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 use tieline_agents::Context;
-use tieline_protocol::{Json, Thread, to_json};
+use tieline_protocol::Thread;
 
 use super::plugins::folder_of;
 
+/// How a line starts that [`marked`] changes.
+pub const UNMARKED: &str = "visualize{";
 const WEB_UI: &str = "tieline-web";
 
 /// What the model must know to draw one, if the thread's client shows them (`vis-file`).
@@ -32,27 +34,9 @@ pub fn instructions(context: &Context, thread: &Thread) -> Option<String> {
     ))
 }
 
-/// The message with the marks that the App's skill puts around its other form of that line, and that Claude leaves
-/// out (`vis-marks`). `None` if it lacks none.
-pub fn with_marks(message: &RawValue) -> Option<Json> {
-    fn visit(value: &mut Value) {
-        match value {
-            Value::Object(fields) if fields.get("type").is_some_and(|kind| kind == "agentMessage") => {
-                if let Some(Value::String(text)) = fields.get_mut("text") {
-                    *text = marked(text);
-                }
-            }
-            Value::Object(fields) => fields.values_mut().for_each(visit),
-            Value::Array(values) => values.iter_mut().for_each(visit),
-            _ => {}
-        }
-    }
-    let mut value = serde_json::from_str(Some(message.get()).filter(|text| text.contains("visualize{"))?).ok()?;
-    visit(&mut value);
-    Some(to_json(&value))
-}
-
-fn marked(text: &str) -> String {
+/// The text with the marks that the App's skill puts around its other form of that line, and that Claude leaves out
+/// (`vis-marks`).
+pub fn marked(text: &str) -> String {
     let mut fence: Option<&str> = None;
     let lines = text.split_inclusive('\n').map(|line| {
         let bare = line.trim();

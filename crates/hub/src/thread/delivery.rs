@@ -2,16 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tieline_protocol::{Error, RequestId, TurnError, encode_notification, encode_request, to_json};
+use tieline_protocol::{Error, RequestId, TurnError, encode_notification, encode_request};
 use tieline_store::Write;
 use tokio::time::Instant;
 
 use super::{
     LiveThread,
     conversation::{Audience, Output},
-    terminal_ui::requoted,
 };
-use crate::{Result, app, client::Client, history, hub::FULL_DISK_RETRY, leader, outbox::DeltaLine};
+use crate::{Result, app, client::Client, dialect, history, hub::FULL_DISK_RETRY, leader, outbox::DeltaLine};
 
 /// The longest that streamed text waits to be stored.
 const STORE_DELAY: Duration = Duration::from_millis(250);
@@ -77,13 +76,7 @@ impl LiveThread {
                 history::notice(&self.hub, &self.context, &self.conversation.record, &method, &params);
                 let line = encode_notification(&method, &params);
                 for client in self.members(audience) {
-                    let own = match client.is_codex_app() {
-                        true => (method == "item/completed").then(|| app::with_marks(&to_json(&params))).flatten(),
-                        false => {
-                            client.is_codex_tui().then(|| requoted(&method, &params).as_ref().map(to_json)).flatten()
-                        }
-                    };
-                    match own {
+                    match dialect::notification(&client, &method, &params) {
                         Some(params) => client.notify(&method, &params),
                         None => client.notify_encoded(&method, &line),
                     }
@@ -94,7 +87,7 @@ impl LiveThread {
             }
             Output::Ask { audience, id, method, params } => {
                 for client in self.members(audience) {
-                    let own = client.is_codex_tui().then(|| requoted(&method, &params)).flatten();
+                    let own = dialect::request(&client, &params);
                     client.outbox.push(&encode_request(
                         &RequestId::Number(id),
                         &method,

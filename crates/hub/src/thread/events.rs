@@ -69,6 +69,7 @@ impl LiveThread {
             Event::Status(ThreadStatus::SystemError) if self.fallback_model().is_some() => {}
             Event::Status(status) => self.conversation.set_status(status),
             Event::Background(count) => self.link.iter_mut().for_each(|link| link.background = count),
+            Event::Scheduled => self.link.iter_mut().for_each(|link| link.has_schedule = true),
             Event::Terminal { turn, item, has_ended } => self.conversation.show_terminal(&turn, &item, has_ended),
             Event::Allowed(call) => self.allowed.push(call),
             Event::Child { thread, session } => self.lend(*thread, session),

@@ -35,6 +35,8 @@ pub struct Link {
     /// Answers that name the next turn, and overtook the end of the running one.
     pub early_answers: Vec<(CallId, tieline_protocol::Json)>,
     pub background: usize,
+    /// Its agent may wake by itself, so it is not released as idle while a client has the thread open.
+    pub has_schedule: bool,
     /// It is a subagent's, and lasts as long as its parent's.
     pub is_lent: bool,
     /// The settings have changed behind its back.
@@ -74,6 +76,7 @@ impl Link {
             calls: HashMap::new(),
             early_answers: Vec::new(),
             background: 0,
+            has_schedule: false,
             is_lent: false,
             is_stale: false,
             settings,

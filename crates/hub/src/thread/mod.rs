@@ -26,7 +26,6 @@ mod rewind;
 mod section;
 mod settings;
 mod shell;
-mod terminal_ui;
 mod title;
 mod tool_output;
 mod turns;
@@ -291,7 +290,8 @@ impl LiveThread {
 
     fn report(&mut self) {
         let working = self.is_working();
-        let idle_link = self.link.as_ref().filter(|link| !working && !link.is_lent);
+        let is_kept = |link: &Link| link.is_lent || (link.has_schedule && self.is_followed());
+        let idle_link = self.link.as_ref().filter(|link| !working && !is_kept(link));
         let has_idle_process = idle_link.is_some_and(|link| link.agent.capabilities().process_per_session);
         self.deadlines.release =
             idle_link.map(|_| self.deadlines.release.unwrap_or_else(|| Instant::now() + self.agent_idle));

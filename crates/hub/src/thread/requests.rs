@@ -133,6 +133,13 @@ impl LiveThread {
                     .ok_or_else(|| Error::invalid("markdown: it is missing"))?;
                 Ok(Answer::of(&field("prompt", format!("Implement this plan:\n\n{plan}"))))
             }
+            ("hooks/list", _) if self.agent()?.capabilities().process_per_session => {
+                Ok(self.forward(request, Call::default()))
+            }
+            ("hooks/list", _) => {
+                let cwd = &self.conversation.settings().cwd;
+                Ok(Answer::of(&serde_json::json!({"data": [{"cwd": cwd, "hooks": [], "warnings": [], "errors": []}]})))
+            }
             (method, _) if method.starts_with("mcpServer") => {
                 if !self.is_working() {
                     self.close_unfit_link(&Config::load(&self.hub.home)?);

@@ -3,8 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, ensure};
+use tieline_config::{ClientSettings, Environment, Home};
+use tieline_protocol::to_json;
 
 use crate::{overrides::feature, usage_error};
+
+/// A remote UI refuses this setting and `--add-dir`, so only the hub is told of them.
+const WRITABLE_ROOTS: &str = "sandbox_workspace_write.writable_roots";
 
 pub struct CodexArguments {
     pub passed_on: Vec<String>,
@@ -15,7 +20,7 @@ pub struct CodexArguments {
 }
 
 impl CodexArguments {
-    pub fn read(arguments: Vec<String>) -> anyhow::Result<Self> {
+    pub fn read(mut arguments: Vec<String>) -> anyhow::Result<Self> {
         let values = |names: &'static [&str]| values_of(&arguments, names);
         if !values(&["--remote"]).is_empty() {
             return Err(usage_error("`tieline tui` sets --remote itself; run `codex` to use another server"));
@@ -24,7 +29,25 @@ impl CodexArguments {
         let mut overrides = Vec::from_iter(values(&["-c", "--config"]).into_iter().map(str::to_owned));
         overrides.extend(values(&["--enable"]).iter().map(|name| feature(name, true)));
         overrides.extend(values(&["--disable"]).iter().map(|name| feature(name, false)));
+        take_values(&mut arguments, &["-c", "--config"], |pair| pair.starts_with(WRITABLE_ROOTS));
         Ok(Self { passed_on: arguments, chosen_folder, overrides })
+    }
+
+    /// Turns each `--add-dir` into one more writable root, for a UI that works in `folder` on this machine.
+    pub fn add_folders(&mut self, environment: &Environment, folder: &Path) -> anyhow::Result<()> {
+        let added = take_values(&mut self.passed_on, &["--add-dir"], |_| true);
+        if added.is_empty() {
+            return Ok(());
+        }
+        let mut settings = ClientSettings::load(&Home::locate(environment), environment)?;
+        self.overrides.iter().for_each(|pair| drop(settings.set_override(pair)));
+        let mut roots: Vec<String> = settings.get(WRITABLE_ROOTS).unwrap_or_default();
+        for name in added {
+            let missing = |cause| anyhow!("cannot add {name}: {cause}; give --add-dir a folder that exists");
+            roots.push(folder.join(&name).canonicalize().map_err(missing)?.to_string_lossy().into_owned());
+        }
+        self.overrides.push(format!("{WRITABLE_ROOTS}={}", to_json(&roots)));
+        Ok(())
     }
 
     /// Where a new thread works, if that is on this machine.
@@ -58,6 +81,17 @@ fn values_of<'a>(arguments: &'a [String], names: &[&str]) -> Vec<&'a str> {
     places_of(arguments, names).into_iter().map(|(_, value)| value).collect()
 }
 
+/// Removes each use of an option whose value is `wanted`, and gives those values.
+fn take_values(arguments: &mut Vec<String>, names: &[&str], wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    let places = places_of(arguments, names).into_iter().filter(|(_, value)| wanted(value));
+    let (indices, values): (Vec<_>, Vec<_>) = places.map(|(index, value)| (index, value.to_owned())).unzip();
+    for (&index, value) in indices.iter().zip(&values).rev() {
+        let stands_alone = arguments[index] == *value;
+        arguments.drain(index - usize::from(stands_alone)..=index);
+    }
+    values
+}
+
 /// Each value with the index of the argument that it ends.
 fn places_of<'a>(arguments: &'a [String], names: &[&str]) -> Vec<(usize, &'a str)> {
     let mut options = arguments.iter().map(String::as_str).take_while(|argument| *argument != "--").enumerate();
@@ -82,6 +116,7 @@ mod tests {
             arguments.unwrap().for_folder("/far".as_ref()).join(" ")
         };
         assert_eq!(["-C ~/a go", "--cd=a", "resume"].map(passed), ["-C /far go", "--cd=/far", "-C /far resume"]);
+        assert_eq!(passed(&format!("-c {WRITABLE_ROOTS}=[] -ca=b --config={WRITABLE_ROOTS}=[] go")), "-ca=b go");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod trust;
+mod visits;
 
 use std::{
     io,
@@ -12,18 +13,16 @@ use std::{
 
 use anyhow::{Context, anyhow};
 use rustix::process::{Pid, Signal, kill_process};
-use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use tieline_client::{Hub, SocketPath};
 use tieline_config::{Environment, Program};
-use tieline_protocol::{ThreadId, methods::Transport, parse_params};
+use tieline_protocol::methods::Transport;
 use tokio::{
     process::Command,
     signal::unix::{SignalKind, signal},
-    sync::watch,
 };
 
-use self::arguments::CodexArguments;
+use self::{arguments::CodexArguments, visits::Visits};
 use crate::{
     app_server::{listener::PrivateSocket, websocket::Service},
     block_on, output,
@@ -41,14 +40,18 @@ pub struct Args {
     arguments: Vec<String>,
 }
 
-pub fn run(args: Args, mut overrides: Vec<String>) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<ExitCode> {
     let environment = Environment::current();
     let codex =
         environment.program(Program::Codex).map_err(|cause| anyhow!("the terminal UI is Codex's, and {cause}"))?;
-    let arguments = CodexArguments::read(args.arguments)?;
-    overrides.extend(arguments.overrides.iter().cloned());
-    let hub = Hub::new(&environment, overrides, Transport::Socket)?.there_in(&arguments.chosen_folder);
-    let here = hub.host().is_none().then(|| arguments.local_folder()).transpose()?;
+    let mut arguments = CodexArguments::read(args.arguments)?;
+    arguments.overrides.splice(..0, overrides);
+    let here = Hub::chosen_host().is_none().then(|| arguments.local_folder()).transpose()?;
+    if let Some(folder) = &here {
+        arguments.add_folders(&environment, folder)?;
+    }
+    let hub =
+        Hub::new(&environment, arguments.overrides.clone(), Transport::Socket)?.there_in(&arguments.chosen_folder);
     // Bad settings are reported before the UI takes the screen.
     let running = hub.link()?;
     hub.home().create()?;
@@ -62,18 +65,17 @@ pub fn run(args: Args, mut overrides: Vec<String>) -> anyhow::Result<ExitCode> {
     let passed_on = arguments.for_folder(here.as_ref().unwrap_or(&running.folder));
     let host = hub.host().map(|host| format!(" --host {host}:{}", running.folder.display())).unwrap_or_default();
     command.arg("--remote").arg(format!("unix://{}", path.as_ref().display())).args(passed_on);
-    let (shown, last_shown) = watch::channel(None);
-    let observer = Arc::new(move |method: &str, params: &RawValue| {
-        if let Some(thread) = thread_in_use(method, params) {
-            shown.send_replace(Some(thread));
-        }
-    });
-    let status = block_on(async {
+    let visits = Arc::new(Visits::default());
+    let noted = visits.clone();
+    let observer = Arc::new(move |method: &str, params: &RawValue| noted.note(method, params));
+    let (status, last) = block_on(async {
         let socket = PrivateSocket::claim(path.as_ref())?.context("another server has this process's socket")?;
-        let ended = socket.serve_until(attend(command), Service { hub, auth: None, observer: Some(observer) }).await;
-        ended.with_context(|| format!("cannot run {}", codex.display()))
+        let service = Service { hub: hub.clone(), auth: None, observer: Some(observer) };
+        let ended = socket.serve_until(attend(command), service).await;
+        let status = ended.with_context(|| format!("cannot run {}", codex.display()))?;
+        anyhow::Ok((status, visits.last_chat(&hub).await))
     })?;
-    if let Some(thread) = &*last_shown.borrow() {
+    if let Some(thread) = last {
         // The UI's own line names the socket, which is gone now.
         output::note(format_args!("To continue this thread, run: tieline{host} tui resume {thread}"));
     }
@@ -97,17 +99,4 @@ async fn attend(mut command: Command) -> io::Result<ExitStatus> {
             kill_process(pid, received).ok();
         }
     }
-}
-
-/// The thread that a request shows the person to be working in. The UI's hidden turn for a title has a schema.
-fn thread_in_use(method: &str, params: &RawValue) -> Option<ThreadId> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Params {
-        thread_id: ThreadId,
-        output_schema: Option<IgnoredAny>,
-    }
-    let uses = matches!(method, "turn/start" | "thread/resume" | "thread/shellCommand");
-    let params: Params = uses.then(|| parse_params(params))?.ok()?;
-    params.output_schema.is_none().then_some(params.thread_id)
 }

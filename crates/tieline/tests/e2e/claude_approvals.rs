@@ -1,6 +1,6 @@
 //! The cards through which Claude asks, and what each answer does.
 
-use testkit::{Status, World, bash, computed, json, mcp_tool, say, tool, write};
+use testkit::{Key, Status, Terminal, World, bash, computed, json, mcp_tool, say, tool, write};
 
 use crate::claude_scene::{assert_stored, notices, set_claude_settings, text, thread_in, trusted, with_mcp_server};
 
@@ -216,13 +216,20 @@ async fn where_auto_mode_is_switched_off_the_user_is_asked_and_told_why() {
 }
 
 #[tokio::test]
-async fn the_terminal_ui_draws_a_command_as_it_will_run() {
+async fn the_terminal_ui_draws_a_command_as_it_will_run_and_as_it_ran() {
     let world = trusted(World::builder()).await;
     world.anthropic.answer_titles("A title");
     let command = r#"echo "$(id -u)" > made && echo done"#;
     world.anthropic.script([tool("Bash", json!({"command": command, "dangerouslyDisableSandbox": true}))]);
 
-    let terminal = testkit::Terminal::open(&world.tieline(["tui", "-m", "sonnet", "work"]));
+    world.anthropic.script([say("All done.")]);
 
-    terminal.wait_for_text(&format!("$ {command}")).await;
+    let terminal = Terminal::open(&world.tieline(["tui", "-m", "sonnet", "work"]));
+    terminal.answer(&format!("$ {command}"), Key::Enter).await;
+    terminal.wait_for_text("All done.").await;
+
+    let resumed = Terminal::open(&world.tieline(["tui", "resume", "--last"]));
+    resumed.wait_for_text("All done.").await;
+    resumed.press(Key::Ctrl('t')).await;
+    resumed.wait_for_text(&format!("$ {command}")).await;
 }

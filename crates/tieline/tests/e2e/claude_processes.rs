@@ -1,6 +1,6 @@
 //! The life and death of Claude's process, and of all that it starts.
 
-use testkit::{Gate, Status, World, bash, eventually, json, say};
+use testkit::{Gate, Status, World, bash, eventually, json, say, tool};
 
 use crate::claude_scene::{eager_stand_in, full_access, in_background, wait_for_file, with_mcp_server};
 
@@ -77,6 +77,27 @@ async fn a_busy_process_outlasts_the_idle_limit_and_an_idle_one_does_not() {
     thread.run_turn("once more").await;
     let request = world.anthropic.last_request();
     assert_eq!(["first-prompt", "It has finished.", "earlier-conversation"].map(|fact| request.count(fact)), [1, 1, 0]);
+}
+
+#[tokio::test]
+async fn a_scheduled_prompt_keeps_its_process_while_a_client_has_the_thread_open() {
+    let world = World::builder().config("agent_idle = \"1s\"").build().await;
+    let thread = full_access(&world).await;
+    world.anthropic.script([
+        tool("CronCreate", json!({"cron": "0 0 1 7 *", "prompt": "look"})),
+        say("Set."),
+        say("Hi."),
+    ]);
+    thread.run_turn("remind me").await;
+    let scheduled = world.processes_named("claude")[0].pid;
+
+    let idle_for_less = full_access(&world).await;
+    idle_for_less.run_turn("hello").await;
+    let all = || Vec::from_iter(world.processes_named("claude").iter().map(|process| process.pid));
+    eventually("only the idle one to end", async || all() == [scheduled]).await;
+
+    thread.client.close().await;
+    all_end(&world).await;
 }
 
 #[tokio::test]

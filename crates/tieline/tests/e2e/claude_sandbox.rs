@@ -161,6 +161,7 @@ async fn a_command_cannot_change_the_settings_that_choose_what_runs_outside_the_
 #[tokio::test]
 async fn where_the_sandbox_cannot_start_commands_ask_and_the_thread_says_what_to_install() {
     let world = World::builder().without("bwrap").build().await;
+    world.write(world.claude_home.join("commands/make.md"), "---\nallowed-tools: Bash(touch *)\n---\n!`touch inline`");
     let thread = thread_in(&world, "workspace-write", "on-request").await;
     world.anthropic.script([bash("touch ../outside/a"), say("Done.")]);
 
@@ -172,4 +173,19 @@ async fn where_the_sandbox_cannot_start_commands_ask_and_the_thread_says_what_to
     assert_eq!(turn.completed().await.command_statuses(), [Status::Declined]);
     assert!(notices(&thread).contains("install bubblewrap and socat"));
     assert_eq!(entries(&world.outside), [""; 0]);
+
+    // So does one in a skill's text.
+    world.anthropic.always("", say("Made."));
+    for is_allowed in [false, true] {
+        let turn = thread.start_turn("/make").await;
+        let card = turn.next_approval().await;
+        assert_eq!(card.params["command"], "touch inline");
+        if is_allowed {
+            card.accept().await
+        } else {
+            card.decline().await
+        }
+        turn.completed().await;
+        assert_eq!(world.project.join("inline").exists(), is_allowed);
+    }
 }

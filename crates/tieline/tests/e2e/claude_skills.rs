@@ -45,6 +45,12 @@ async fn commands_are_listed_before_a_first_turn_and_run_typed_or_picked() {
     let input = json!([{"type": "text", "text": "$draw a cat"}, {"type": "skill", "name": "draw", "path": foreign}]);
     thread.start_turn_with("", json!({"input": input})).await.completed().await;
     assert_eq!(["tidy-steps", "draw-steps"].map(|steps| world.anthropic.last_request().count(steps)), [1, 1]);
+
+    let refused = thread.start_turn("/model opus").await.finished().await;
+    assert!(refused.error.unwrap().contains("choose it in your client"));
+    thread.run_turn("go on").await;
+    let request = world.anthropic.last_request();
+    assert!(request.model().contains("sonnet") && request.count("tidy-steps") == 1);
 }
 
 #[tokio::test]

@@ -75,10 +75,11 @@ async fn an_edits_card_has_its_true_diff_and_the_turns_diff_adds_the_edits_up() 
     let started = turn.item_started("fileChange").await;
     assert_eq!(card.params["itemId"], started["id"]);
     assert_eq!(world.read(&file), "one\ntwo\nthree\n");
-    card.accept().await;
-    turn.next_approval().await.accept_for_session().await;
+    // It covers the next edit of that file, and no other file.
+    card.accept_for_session().await;
     turn.next_approval().await.accept().await;
     let outcome = turn.completed().await;
+    assert_eq!(outcome.seen("item/fileChange/requestApproval").len(), 2);
 
     let changes = outcome
         .items_of("fileChange")

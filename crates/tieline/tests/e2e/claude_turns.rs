@@ -219,7 +219,10 @@ async fn models_are_listed_before_any_turn_and_then_from_disk() {
     assert!(
         opus["supportedReasoningEfforts"].as_array().unwrap().iter().any(|effort| effort["reasoningEffort"] == "max")
     );
-    assert!(["sonnet", "haiku"].iter().all(|id| models.iter().any(|model| model["id"] == *id)), "{models:?}");
+    assert!(
+        ["sonnet", "haiku", "opusplan"].iter().all(|id| models.iter().any(|model| model["id"] == *id)),
+        "{models:?}"
+    );
     world.stop_hub().await;
     assert_eq!(world.client().await.list_all("model/list", json!({})).await, models);
     assert_eq!(world.read(world.root.join("starts")), "\n");

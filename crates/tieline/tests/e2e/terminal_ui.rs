@@ -258,6 +258,42 @@ async fn a_thread_works_in_the_chosen_folder_and_last_means_this_folders() {
 }
 
 #[tokio::test]
+async fn an_added_folder_is_writable_for_both_vendors() {
+    let world = world().await;
+    for (model, api) in [("sonnet", &world.anthropic), (CODEX_MODEL, &world.openai)] {
+        api.script([bash(format!("touch ../outside/{model}")), say("It is made.")]);
+        let terminal = open(&world, &["-m", model, "--add-dir", "../outside", "make it"]).await;
+        turn_ends_with(&terminal, "It is made.").await;
+        assert!(world.outside.join(model).exists(), "{model}");
+    }
+}
+
+#[tokio::test]
+async fn a_recap_runs_no_hook_and_the_last_line_names_the_fork_that_was_open() {
+    let world = world().await;
+    let hook = json!([{"hooks": [{"type": "command", "command": "echo >> stops"}]}]);
+    crate::claude_scene::set_claude_settings(&world, json!({"hooks": {"Stop": hook}}));
+    world.anthropic.answer_side_turns("brief catch-up", json!({"summary": "So far, so good.", "next_action": null}));
+    world.anthropic.script([say("An answer.")]);
+    let terminal = open(&world, &["-m", "sonnet", "a question"]).await;
+    turn_ends_with(&terminal, "An answer.").await;
+    let first = thread_ids(&world).await.remove(0);
+
+    terminal.submit("/recap").await;
+    terminal.wait_for_text("So far, so good.").await;
+    assert_eq!(world.read("stops"), "\n");
+    let listed = world.client().await.call("hooks/list", json!({"threadId": first})).await;
+    let hook = &listed["data"][0]["hooks"][0];
+    assert_eq!(json!([hook["eventName"], hook["command"], hook["source"]]), json!(["stop", "echo >> stops", "user"]));
+
+    terminal.submit("/fork").await;
+    terminal.wait_for_text("Fork created").await;
+    quit(&terminal).await;
+    let fork = thread_ids(&world).await.into_iter().find(|id| *id != first).unwrap();
+    terminal.wait_for_text(&format!("tieline tui resume {fork}")).await;
+}
+
+#[tokio::test]
 async fn trust_is_asked_once_and_only_in_a_terminal() {
     for (answer, saved) in [("y\r", "trusted = true"), ("\r", "trusted = false")] {
         let world = World::builder().stub("codex", "echo the UI ran; exit 7").build().await;

@@ -6,7 +6,9 @@ use tieline_protocol::CommandAction;
 
 use crate::shell::simple_commands;
 
-/// What `command` reads, or `None` if it may do anything else.
+const GIT_READERS: [&str; 7] = ["status", "log", "diff", "show", "blame", "ls-files", "rev-parse"];
+
+/// What `command` reads, or `None` if it may do anything else. A look at git's history is an unknown action.
 pub fn actions(command: &str, cwd: &Path) -> Option<Vec<CommandAction>> {
     let (mut actions, mut cwd) = (Vec::new(), cwd.to_owned());
     for (words, is_piped) in simple_commands(command)? {
@@ -36,6 +38,10 @@ pub fn actions(command: &str, cwd: &Path) -> Option<Vec<CommandAction>> {
                 }
                 _ => return None,
             },
+            "git" if args.first().is_some_and(|verb| GIT_READERS.contains(&&**verb)) && !has(&["--ou", "--ext"]) => {
+                actions.push(CommandAction::Unknown { command });
+                continue;
+            }
             "ls" => {
                 actions.push(CommandAction::ListFiles { command, path: operands(&["-I"]).first().copied().cloned() });
                 continue;
@@ -96,8 +102,15 @@ mod tests {
 
     use super::*;
 
-    const READERS: &[&str] =
-        &["cat a", "sed -n 1,5p 'a b'", "rg -n \"x > y\" src", "find . -name '*.rs'", "ls -la", "head -n 3 a"];
+    const READERS: &[&str] = &[
+        "cat a",
+        "sed -n 1,5p 'a b'",
+        "rg -n \"x > y\" src",
+        "find . -name '*.rs'",
+        "ls -la",
+        "head -n 3 a",
+        "git log -3",
+    ];
     const JOINS: &[&str] = &[" | ", " && ", "; ", "\n", " || "];
     const SUFFIXES: &[&str] = &[
         " > out",
@@ -141,6 +154,9 @@ mod tests {
         "(touch x)",
         "if true",
         "awk 1",
+        "git commit",
+        "git diff --output=x",
+        "git -c a=b log",
     ];
 
     #[test]

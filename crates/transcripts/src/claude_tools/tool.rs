@@ -47,7 +47,9 @@ pub struct Shell {
     #[serde(rename = "dangerouslyDisableSandbox")]
     pub unsandboxed: bool,
     pub allowed_domains: Vec<String>,
-    /// What it reads, if it does nothing else.
+    #[serde(skip)]
+    pub only_reads: bool,
+    /// The files that it reads, if it does nothing else.
     #[serde(skip)]
     pub reads: Option<Vec<CommandAction>>,
 }
@@ -85,7 +87,12 @@ impl Tool {
         match name {
             "Bash" | "Monitor" => match read::<Shell>(input) {
                 shell if shell.command.is_empty() => Self::Other,
-                shell => Self::Shell(Shell { reads: explore::actions(&shell.command, cwd), ..shell }),
+                shell => {
+                    let actions = explore::actions(&shell.command, cwd);
+                    let is_unknown = |action: &CommandAction| matches!(action, CommandAction::Unknown { .. });
+                    let (only_reads, reads) = (actions.is_some(), actions.filter(|all| !all.iter().any(is_unknown)));
+                    Self::Shell(Shell { only_reads, reads, ..shell })
+                }
             },
             "Read" => {
                 let (title, file) = (format!("Read {}", shown(&file_path)), cwd.join(&file_path));

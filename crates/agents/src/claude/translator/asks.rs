@@ -24,6 +24,7 @@ use crate::{
 const PLAN_SHOWN: &str = "The user has been shown your plan, and will answer in their next message. Do not carry it \
     out, repeat it or call this tool again. End your turn now.";
 const DECLINED: &str = "The user doesn't want to proceed with this tool use. Do not try to get around that.";
+const SKILL_COMMAND: &str = "PreSkillShellCommand";
 const UNANSWERED: &str = "Nobody is there to answer. Use your own judgment, and say what you assumed.";
 
 #[derive(Default)]
@@ -44,6 +45,8 @@ enum Subject {
         offer: Offer,
         is_unheard: bool,
     },
+    /// A command in a skill's text, which is no call and has no item.
+    SkillCommand,
     Questions(Value),
     Form,
     /// A call of one of the client's tools, by its id in MCP.
@@ -67,6 +70,10 @@ fn deny(message: &str) -> Value {
     json!({"behavior": "deny", "message": message})
 }
 
+fn hook_decision(event: &str, decision: &str, reason: &str) -> Value {
+    json!({"hookSpecificOutput": {"hookEventName": event, "permissionDecision": decision, "permissionDecisionReason": reason}})
+}
+
 impl Translator {
     pub(super) fn take_request(&mut self, id: String, request: Request) {
         let reply = match request {
@@ -74,6 +81,7 @@ impl Translator {
                 input.tool_calls.iter().for_each(|call| self.end_if_unshown(&call.tool_use_id, ItemStatus::Completed));
                 Some(json!({}))
             }
+            Request::HookCallback { input } if input.hook_event_name == SKILL_COMMAND => self.judge_skill(&id, *input),
             Request::HookCallback { input } => Some(self.judge(*input)),
             Request::CanUseTool(permission) => self.permit(&id, *permission),
             Request::Elicitation(form) if self.rules().asks_forms() && !self.is_interrupted() => {
@@ -144,7 +152,23 @@ impl Translator {
             Verdict::Beyond(reason) if !self.rules().leaves_to_reviewer(action) => ("ask", reason),
             Verdict::Beyond(_) | Verdict::Defer => return json!({}),
         };
-        json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason}})
+        hook_decision("PreToolUse", decision, &reason)
+    }
+
+    /// The reply, unless the user is asked for it. A skill allows its own commands, and Claude Code asks about none.
+    fn judge_skill(&mut self, request_id: &str, request: ToolUse) -> Option<Value> {
+        let call = ToolCall::new(&request.tool_use_id, "Bash", request.input, &self.cwd, &[]);
+        let action = self.action(&call, None);
+        let Verdict::Beyond(reason) = self.rules().verdict(action) else { return Some(json!({})) };
+        match self.rules().ruling(action, &Permission::default()) {
+            Ruling::Decline(reason) => Some(hook_decision(SKILL_COMMAND, "deny", &reason)),
+            _ if self.is_interrupted() => Some(hook_decision(SKILL_COMMAND, "deny", DECLINED)),
+            Ruling::Allow | Ruling::Ask => {
+                let card = cards::approval(&call, &call.id, Some(reason), &Offer::default(), self.clock.now_ms);
+                self.ask(request_id, card, Subject::SkillCommand);
+                None
+            }
+        }
     }
 
     /// The reply, unless the user is asked for it.
@@ -240,8 +264,8 @@ impl Translator {
             return self.end_turn_if_over();
         }
         let answer: Answer = result.ok().and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default();
-        let is_cancel =
-            matches!(&pending.subject, Subject::Call { offer, .. } if answer.choice(offer) == Choice::Cancel);
+        let is_approval = matches!(pending.subject, Subject::Call { .. } | Subject::SkillCommand);
+        let is_cancel = is_approval && answer.choice(&Offer::default()) == Choice::Cancel;
         if is_cancel {
             // The call must read as declined before the interrupt can end the turn, and Claude must not go on from it.
             let refusal = self.reply_to(pending, answer);
@@ -257,6 +281,10 @@ impl Translator {
     fn reply_to(&mut self, Pending { request_id, subject }: Pending, answer: Answer) -> bytes::Bytes {
         let reply = match subject {
             Subject::Call { id, offer, is_unheard } => self.decide(&id, answer.choice(&offer), offer, is_unheard),
+            Subject::SkillCommand => match answer.choice(&Offer::default()) {
+                Choice::Decline | Choice::Cancel => hook_decision(SKILL_COMMAND, "deny", DECLINED),
+                Choice::Once | Choice::Session | Choice::Always => json!({}),
+            },
             Subject::Questions(input) => match answer.answered(input) {
                 Some(input) => json!({"behavior": "allow", "updatedInput": input}),
                 None => deny(UNANSWERED),

@@ -5,9 +5,12 @@ use tieline_protocol::{ItemId, ItemStatus};
 use tieline_transcripts::claude_tools::{Content, Tool, ToolCall, ToolEnd};
 
 use super::{Translator, cards, lane::OpenCall};
-use crate::claude::{
-    policy::NETWORK_TOOL,
-    wire::{Denial, ResultMeta, ToolUse},
+use crate::{
+    Event,
+    claude::{
+        policy::NETWORK_TOOL,
+        wire::{Denial, ResultMeta, ToolUse},
+    },
 };
 
 impl Translator {
@@ -86,6 +89,9 @@ impl Translator {
             let Some(open) = lane.close(id, &end).filter(|_| end.status == ItemStatus::Completed) else { continue };
             if let Some(plan) = lane.todos.update(&open.call, details) {
                 lane.notify("turn/plan/updated", &json!({"explanation": null, "plan": plan}));
+            }
+            if ["CronCreate", "ScheduleWakeup"].contains(&&*open.call.name) {
+                lane.events.push(Event::Scheduled);
             }
             versions = versions.or(open.versions);
         }

@@ -38,7 +38,10 @@ impl Offer {
     pub fn of(call: &ToolCall, request: &Permission, trusted: bool) -> Self {
         let session_key = match &call.tool {
             _ if is_for_a_person(request) => return Self::default(),
-            Tool::Edit(_) => return Self::default(),
+            Tool::Edit(_) => match &request.call.inspection.real_path {
+                Some(file) => json!(["Edit", file.to_string_lossy()]),
+                None => return Self::default(),
+            },
             Tool::Shell(shell) => json!([call.name, shell.command, call.cwd, shell.unsandboxed, shell.allowed_domains]),
             Tool::Mcp { .. } => json!([call.name]),
             _ => json!([call.name, call.input]),

@@ -10,6 +10,7 @@ use super::Translator;
 use crate::{
     CallId, Event,
     claude::{
+        hooks::Hooks,
         launch::{effort, shows_thinking},
         listing::McpStatus,
         policy::Rules,
@@ -25,13 +26,16 @@ pub struct Controls {
     /// What the process has been told. `None` is what it refused.
     model: Option<String>,
     mode: Option<&'static str>,
+    is_sealed: Option<bool>,
 }
 
 pub enum Awaited {
     Nothing,
     Model,
     Mode,
+    Seal,
     Window,
+    Hooks(CallId),
     /// With the name of the one that is wanted, if not all are.
     Servers(CallId, Option<String>),
     /// Its answer is the client's, as it comes.
@@ -72,12 +76,13 @@ impl Controls {
             count: 0,
             model: Some(settings.model.clone()),
             mode: Some("default"),
+            is_sealed: Some(false),
         }
     }
 
     /// A prompt must not run on another model, or in another mode, than its turn says.
     pub fn is_settling(&self) -> bool {
-        self.awaited.values().any(|awaited| matches!(awaited, Awaited::Model | Awaited::Mode))
+        self.awaited.values().any(|awaited| matches!(awaited, Awaited::Model | Awaited::Mode | Awaited::Seal))
     }
 }
 
@@ -126,6 +131,12 @@ impl Translator {
         if self.controls.mode.replace(mode) != Some(mode) {
             self.request(json!({"subtype": "set_permission_mode", "mode": mode}), Awaited::Mode);
         }
+        let confinement = &self.setup.confinement;
+        let seals = mode == "plan" && confinement.can_be_sealed();
+        if self.controls.is_sealed.replace(seals) != Some(seals) {
+            let sandbox = if seals { confinement.sealed_settings() } else { confinement.settings() };
+            self.request(json!({"subtype": "apply_flag_settings", "settings": {"sandbox": sandbox}}), Awaited::Seal);
+        }
     }
 
     fn give_up_auto_review(&mut self, cause: &str) {
@@ -146,6 +157,7 @@ impl Translator {
                 Ok(request) => return self.request(request.into_control(), Awaited::Mcp(call)),
                 Err(error) => Err(error),
             },
+            "hooks/list" => return self.request(json!({"subtype": "get_hooks_listing"}), Awaited::Hooks(call)),
             "turn/settings/update" => self.update_turn(params),
             "thread/backgroundTerminals/terminate" => return self.terminate_shell(call, params),
             "thread/backgroundTerminals/list" => Ok(self.list_shells()),
@@ -190,12 +202,17 @@ impl Translator {
                 self.give_up_auto_review(&cause);
                 self.apply_mode();
             }
-            (Awaited::Mode, Err(cause)) => {
-                self.controls.mode = None;
+            (Awaited::Mode | Awaited::Seal, Err(cause)) => {
+                (self.controls.mode, self.controls.is_sealed) = (None, None);
                 self.drop_held(Some(TurnError::other(format_args!("Claude Code refused the thread's mode: {cause}"))));
             }
             (Awaited::Window, result) => {
                 self.meter.window = result.ok().and_then(|usage| read::<ContextUsage>(&usage).max_tokens)
+            }
+            (Awaited::Hooks(call), result) => {
+                let (cwd, claude_home) = (&self.setup.settings.cwd, &self.setup.confinement.claude_home);
+                let result = result.map(|listed| to_json(&read::<Hooks>(&listed).into_response(cwd, claude_home)));
+                self.reply(call, result.map_err(Error::failed));
             }
             (Awaited::Mcp(call), result) => {
                 self.reply(call, result.map(|answer| to_json(&answer)).map_err(Error::invalid))
@@ -214,7 +231,7 @@ impl Translator {
             (Awaited::Stop(call), result) => {
                 self.reply(call, result.map(|_| to_json(&json!({"terminated": true}))).map_err(Error::failed))
             }
-            (Awaited::Mode | Awaited::Nothing, _) => {}
+            (Awaited::Mode | Awaited::Seal | Awaited::Nothing, _) => {}
         }
         self.release_held();
     }

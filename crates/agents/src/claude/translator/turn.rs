@@ -54,16 +54,25 @@ struct Pending {
 impl Translator {
     pub fn start_turn(&mut self, turn: TurnId, settings: Settings, content: Content) {
         self.main.turn = turn;
-        self.begin_run();
+        let run = self.begin_run();
+        if let Some(refusal) = content.refusal {
+            (run.is_missing_a_part, run.error) = (true, Some(TurnError::other(refusal)));
+            return self.end_turn_if_over();
+        }
         self.apply_settings(settings);
         self.send_prompt(content, None);
     }
 
     /// The hub sends a steer for a turn that has ended again, as a turn of its own.
     pub fn steer(&mut self, turn: &TurnId, item: Item, content: Content) {
-        if *turn == self.main.turn && self.run.as_ref().is_some_and(|run| !run.is_interrupted) {
-            self.send_prompt(content, Some(item));
+        if *turn != self.main.turn || self.run.as_ref().is_none_or(|run| run.is_interrupted) {
+            return;
         }
+        if let Some(refusal) = content.refusal {
+            self.main.complete(item);
+            return self.notice(&refusal);
+        }
+        self.send_prompt(content, Some(item));
     }
 
     pub fn interrupt(&mut self) {

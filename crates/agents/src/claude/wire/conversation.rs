@@ -102,9 +102,12 @@ impl Usage {
     }
 
     pub fn tokens(self) -> Tokens {
-        let input_tokens = self.input_tokens + self.cache_read_input_tokens + self.cache_creation_input_tokens;
+        let input_tokens = self
+            .input_tokens
+            .saturating_add(self.cache_read_input_tokens)
+            .saturating_add(self.cache_creation_input_tokens);
         Tokens {
-            total_tokens: input_tokens + self.output_tokens,
+            total_tokens: input_tokens.saturating_add(self.output_tokens),
             input_tokens,
             cached_input_tokens: self.cache_read_input_tokens,
             cache_write_input_tokens: self.cache_creation_input_tokens,
