@@ -38,6 +38,20 @@ struct Record {
     uuid: Option<String>,
     cwd: Option<PathBuf>,
     model_usage: Option<ModelUsage>,
+    attachment: Option<Attachment>,
+}
+
+#[derive(Deserialize)]
+struct Attachment {
+    r#type: String,
+}
+
+impl Record {
+    /// A prompt that Claude takes between two tool calls is kept as an attachment.
+    fn is_message(&self) -> bool {
+        let kind = self.attachment.as_ref().map_or(&self.r#type, |attachment| &attachment.r#type);
+        ["user", "assistant", "queued_command"].contains(&&**kind)
+    }
 }
 
 #[derive(Default)]
@@ -92,7 +106,7 @@ fn survey(file: &Path, mark: &Mark) -> io::Result<Survey> {
     let mut survey = Survey::default();
     for record in records(file)? {
         let (record, _) = record?;
-        survey.goes_on |= survey.has_anchor && ["user", "assistant"].contains(&&*record.r#type);
+        survey.goes_on |= survey.has_anchor && record.is_message();
         survey.has_anchor |= record.uuid.as_ref() == Some(&mark.anchor);
         survey.cwd = survey.cwd.or(record.cwd);
         if let Some(usage) = record.model_usage.filter(|_| record.r#type == COST_RECORD) {

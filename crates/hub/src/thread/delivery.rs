@@ -53,11 +53,7 @@ impl LiveThread {
     /// Nothing is acknowledged, and no work goes on, that the history would not show.
     fn fail_unstored(&mut self, error: &Error) {
         tracing::warn!("thread {}: {error}", self.id());
-        for output in &mut self.conversation.effects.outputs {
-            if let Output::Reply(_, result @ Ok(_)) = output {
-                *result = Err(error.clone());
-            }
-        }
+        self.conversation.effects.take_back_success(error);
         if self.conversation.active.is_some() {
             self.abort(Some(TurnError::other(error)));
         }

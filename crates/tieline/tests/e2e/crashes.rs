@@ -1,7 +1,7 @@
 //! What is left after the hub is killed, or cannot write.
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
-use testkit::{Gate, Status, World, bash, eventually, json, say, stream};
+use testkit::{Gate, Ran, Status, World, bash, eventually, json, say, stream};
 
 use crate::threads::{memory, prompts, talk};
 
@@ -184,4 +184,24 @@ async fn codex_is_not_told_again_what_it_had_before_a_crash() {
     world.kill_hub().await;
     world.client().await.resume(&thread.id).await.run_turn("ask-three").await;
     assert_eq!(["ask-two", "ask-retold"].map(|prompt| world.openai.last_request().count(prompt)), [1, 1]);
+}
+
+#[tokio::test]
+async fn claude_is_not_told_again_what_it_took_between_two_tool_calls() {
+    let (world, first, second) = (World::new().await, Gate::new(), Gate::new());
+    let held = |gate, reply| testkit::hold(gate).and(reply);
+    world.anthropic.script([held(&first, bash("true")), held(&second, say("never")), say("Two.")]);
+    let thread = world.client().await.start_thread_with("sonnet", json!({"sandbox": "danger-full-access"})).await;
+    thread.start_turn("ask-one").await;
+    first.reached().await;
+    thread.start_turn("ask-between").await;
+    first.release();
+    second.reached().await;
+    let grep = || world.command("grep", ["-rq", "queued_command"]);
+    let is_saved = async || Ran::of(grep().arg(&world.claude_home)).await.status.success();
+    eventually("Claude Code to save the prompt", is_saved).await;
+    world.kill_hub().await;
+
+    world.client().await.resume(&thread.id).await.run_turn("ask-two").await;
+    assert_eq!(["ask-one", "ask-between"].map(|prompt| world.anthropic.last_request().count(prompt)), [1, 1]);
 }

@@ -1,4 +1,4 @@
-use tieline_protocol::{Delta, Fields, Json};
+use tieline_protocol::{Delta, Error, Fields, Json, Turn, TurnError, TurnStatus};
 use tieline_store::Write;
 
 use crate::{
@@ -68,6 +68,28 @@ impl Effects {
             _ => self.writes.push(Write::Chunk(delta.clone())),
         }
         self.outputs.push(Output::Delta(delta));
+    }
+
+    /// For writes that the store has refused: each answer becomes `error`, and so does the end of a turn.
+    pub fn take_back_success(&mut self, error: &Error) {
+        let fail = |turn: &mut Turn| (turn.status, turn.error) = (TurnStatus::Failed, Some(TurnError::other(error)));
+        for output in &mut self.outputs {
+            match output {
+                Output::Reply(_, result @ Ok(_)) => *result = Err(error.clone()),
+                Output::Notification { method, params, .. } if method == "turn/completed" => {
+                    let ended = params.get::<Turn>("turn").filter(|turn| turn.status != TurnStatus::Interrupted);
+                    let Some(mut ended) = ended else { continue };
+                    let unstored = self.writes.iter_mut().rev().find_map(|write| match write {
+                        Write::Turn { turn, .. } if turn.id == ended.id => Some(&mut **turn),
+                        _ => None,
+                    });
+                    let Some(unstored) = unstored else { continue };
+                    [unstored, &mut ended].into_iter().for_each(fail);
+                    params.set("turn", ended);
+                }
+                _ => {}
+            }
+        }
     }
 
     pub fn take_writes(&mut self) -> Vec<Write> {
