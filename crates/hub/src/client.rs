@@ -74,6 +74,11 @@ impl Client {
         self.introduction.client_info.name == "codex-tui"
     }
 
+    /// Whether it is our own page, in a browser or in VS Code.
+    pub fn is_web_ui(&self) -> bool {
+        self.is_called("tieline-web") || self.is_called("tieline-vscode")
+    }
+
     /// Whether it is the Codex App or the Codex terminal UI.
     pub fn is_codex_ui(&self) -> bool {
         self.is_codex_app() || self.is_codex_tui()

@@ -283,9 +283,18 @@ impl LiveThread {
         self.conversation.active.is_some() || self.conversation.has_asks() || link_is_busy || !self.queue.is_empty()
     }
 
+    /// The page leaves a thread to reload, or to show another. An agent that is slow to start waits for its return.
+    fn awaits_page(&self) -> bool {
+        let is_slow = |link: &Link| link.agent.capabilities().process_per_session && !link.is_lent;
+        !self.is_followed()
+            && !self.is_working()
+            && self.link.as_ref().is_some_and(is_slow)
+            && self.starter.as_ref().is_some_and(|starter| starter.is_web_ui())
+    }
+
     fn is_unused(&self) -> bool {
-        let is_lent = self.link.as_ref().is_some_and(|link| link.is_lent);
-        !self.is_followed() && !self.is_working() && !is_lent && self.conversation.effects.writes.is_empty()
+        let is_kept = self.link.as_ref().is_some_and(|link| link.is_lent) || self.awaits_page();
+        !self.is_followed() && !self.is_working() && !is_kept && self.conversation.effects.writes.is_empty()
     }
 
     fn report(&mut self) {

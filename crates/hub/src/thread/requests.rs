@@ -44,6 +44,12 @@ impl Answer {
 
 impl LiveThread {
     pub(super) async fn handle(&mut self, request: Request) {
+        let (ours, theirs) = (&self.context, &request.client.context);
+        let is_alike =
+            ours.environment.fingerprint() == theirs.environment.fingerprint() && ours.overrides == theirs.overrides;
+        if !is_alike && self.awaits_page() {
+            self.close_link();
+        }
         if self.link.is_none() && !self.is_working() {
             self.context = request.client.context.clone();
         }
