@@ -1,16 +1,50 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import { startEditor } from "./acp-client.js";
 import { args, finish, newContext, openTab, step } from "./rig.js";
 
 const [tools, codexModel] = args;
 const cwd = process.cwd();
-const mcpServers = [{ name: "My notes", command: `${cwd}/../bin/notes-server`, args: [], env: [] }];
 const web = await openTab(await newContext());
 const text = (words) => ({ type: "text", text: words });
 
+/** An MCP server over HTTP. `listed` is the `Authorization` with which its tools are first asked for. */
+async function httpServer() {
+  const server = createServer(async (request, response) => {
+    const { id, method, params } = request.method === "POST" ? await json(request) : {};
+    if (id === undefined) return response.writeHead(method ? 202 : 405).end();
+    if (method === "tools/list") server.emit("listed", request.headers.authorization);
+    const greeting = {
+      protocolVersion: params?.protocolVersion,
+      capabilities: { tools: {} },
+      serverInfo: { name: "far", version: "1" },
+    };
+    const result = { initialize: greeting, "tools/list": { tools: [] } }[method];
+    const answer = result ? { result } : { error: { code: -32601, message: "unknown" } };
+    response
+      .writeHead(200, { "content-type": "application/json" })
+      .end(JSON.stringify({ jsonrpc: "2.0", id, ...answer }));
+  });
+  await once(
+    server
+      .on("connection", (socket) => socket.unref())
+      .listen(0, "127.0.0.1")
+      .unref(),
+    "listening",
+  );
+  return { url: `http://127.0.0.1:${server.address().port}/mcp`, listed: once(server, "listed") };
+}
+
 async function wholeSession(vendor, model, otherModel) {
+  const { url, listed } = await httpServer();
+  const mcpServers = [
+    { name: "My notes", command: `${cwd}/../bin/notes-server`, args: [], env: [] },
+    { type: "http", name: "far", url, headers: [{ name: "Authorization", value: "Bearer far-token" }] },
+  ];
   const editor = await startEditor(
     tools,
     vendor === "claude" ? { elicitation: { form: {} } } : { session: { notices: {} } },
@@ -37,7 +71,7 @@ async function wholeSession(vendor, model, otherModel) {
     await assert.rejects(prompt({ type: "audio", data: "", mimeType: "audio/wav" }), /no audio/);
   });
 
-  await step(`${vendor}: a turn thinks, plans, edits, asks, and uses the editor's MCP server`, async () => {
+  await step(`${vendor}: a turn thinks, plans, edits, asks, and uses the editor's MCP servers`, async () => {
     const image = { type: "image", mimeType: "image/png", data: readFileSync("pixel.png", "base64") };
     const embedded = { type: "resource", resource: { uri: pathToFileURL(file).href, text: "unsaved-words" } };
     const turn = prompt(text("Tidy"), embedded, image);
@@ -69,6 +103,7 @@ async function wholeSession(vendor, model, otherModel) {
     assert.ok(calls.every(({ status }) => status === "completed" || status === "failed"));
     assert.equal(calls.find(({ title }) => title.endsWith(": look")).content[0].content.text, "a note");
     assert.deepEqual([readFileSync(file, "utf8"), existsSync("declined")], ["one\n2\n", false]);
+    assert.deepEqual(await listed, ["Bearer far-token"]);
     await web.answered("All done.");
   });
 
@@ -118,25 +153,39 @@ async function wholeSession(vendor, model, otherModel) {
     });
   }
 
-  await step(`${vendor}: another editor lists and loads it, and goes on with the other vendor`, async () => {
-    await editor.quit();
-    const other = await startEditor(tools, {});
-    const { sessions } = await other.request("session/list", { cwd });
-    assert.deepEqual([sessions[0].sessionId, sessions[0].cwd], [sessionId, cwd]);
-    await assert.rejects(other.request("session/prompt", { sessionId, prompt: [text("Early")] }), /load it first/);
-    const loaded = await other.request("session/load", { sessionId, cwd, mcpServers: [] });
-    assert.equal(loaded.modes.currentModeId, "ask-first");
-    assert.match(other.text("user_message_chunk"), /^Tidy `.*unsaved-words.*From the browser.*Behind it/s);
-    assert.match(other.text("agent_message_chunk"), /All done\..*Made it\..*For ever.*Pruned\./s);
-    assert.equal(other.calls().find(({ kind }) => kind === "edit").content[0].newText, "one\n2\n");
+  await step(
+    `${vendor}: another editor lists, loads and resumes it, goes on with the other vendor, and deletes it`,
+    async () => {
+      await editor.quit();
+      const other = await startEditor(tools, {});
+      const { sessions } = await other.request("session/list", { cwd });
+      assert.deepEqual([sessions[0].sessionId, sessions[0].cwd], [sessionId, cwd]);
+      await assert.rejects(other.request("session/prompt", { sessionId, prompt: [text("Early")] }), /load it first/);
+      const loaded = await other.request("session/load", { sessionId, cwd, mcpServers: [] });
+      assert.equal(loaded.modes.currentModeId, "ask-first");
+      assert.match(other.text("user_message_chunk"), /^Tidy `.*unsaved-words.*From the browser.*Behind it/s);
+      assert.match(other.text("agent_message_chunk"), /All done\..*Made it\..*For ever.*Pruned\./s);
+      assert.equal(other.calls().find(({ kind }) => kind === "edit").content[0].newText, "one\n2\n");
 
-    await other.request("session/set_config_option", { sessionId, configId: "model", value: otherModel });
-    await other.request("session/prompt", { sessionId, prompt: [text("Take over")] });
-    assert.match(other.text("agent_message_chunk"), /Taken over\.$/);
-    await web.answered("Taken over.");
-    await other.request("session/close", { sessionId });
-    await other.quit();
-  });
+      await other.request("session/close", { sessionId });
+      const replayed = other.text("user_message_chunk");
+      const resumed = await other.request("session/resume", { sessionId, cwd, mcpServers: [] });
+      assert.deepEqual([resumed.modes.currentModeId, other.text("user_message_chunk")], ["ask-first", replayed]);
+      await other.request("session/set_config_option", { sessionId, configId: "model", value: otherModel });
+      await other.request("session/prompt", { sessionId, prompt: [text("Take over")] });
+      assert.match(other.text("agent_message_chunk"), /Taken over\.$/);
+      await web.answered("Taken over.");
+      await web.press("Rewind to here", web.role("article", "You").last());
+      await web.press("Rewind");
+      await other.next(({ content }) => content?.text?.includes("was rewound elsewhere"));
+
+      for (const gone of [sessionId, sessionId, "never-was"])
+        await other.request("session/delete", { sessionId: gone });
+      assert.deepEqual((await other.request("session/list", { cwd })).sessions, []);
+      await web.shows("This thread is archived.", web.page);
+      await other.quit();
+    },
+  );
 }
 
 await wholeSession("claude", "sonnet", codexModel);

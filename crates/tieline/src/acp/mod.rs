@@ -138,6 +138,11 @@ impl Front {
                 let hub = self.hub.clone();
                 tokio::spawn(async move { reply(responder, opening::list(&hub, request).await) });
             }
+            DeleteSessionRequest(request) => {
+                self.sessions.remove(&request.session_id);
+                let hub = self.hub.anywhere();
+                tokio::spawn(async move { reply(responder, opening::archive(&hub, &request.session_id).await) });
+            }
             CloseSessionRequest(request) => {
                 self.order(&request.session_id, responder, Order::Close);
                 self.sessions.remove(&request.session_id);
@@ -163,6 +168,7 @@ impl Front {
         self.editor.shows_forms = client.elicitation.as_ref().is_some_and(|kinds| kinds.form.is_some());
         let sessions = acp::SessionCapabilities::new()
             .list(acp::SessionListCapabilities::new())
+            .delete(acp::SessionDeleteCapabilities::new())
             .resume(acp::SessionResumeCapabilities::new())
             .close(acp::SessionCloseCapabilities::new());
         let capabilities = acp::AgentCapabilities::new()

@@ -1,16 +1,19 @@
-//! Starting, loading and listing sessions.
+//! Starting, loading, listing and deleting sessions.
 
 use std::path::PathBuf;
 
 use agent_client_protocol::v1::schema as acp;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::{Map, Value, json};
 use tieline_client::{Client, Events, Hub};
 use tieline_protocol::{
     Approval, CollaborationMode, Fields, ItemsView, Model, Policy, Sandbox, Settings, Thread, ThreadId, Turn, TurnId,
     TurnStatus,
     methods::{
-        AgentListParams, AgentListResponse, Direction, Folders, Page, SortKey, ThreadListParams, TurnsListParams,
+        AgentListParams, AgentListResponse, Direction, Empty, Folders, Page, SortKey, ThreadListParams, TurnsListParams,
     },
     one_line,
 };
@@ -181,6 +184,17 @@ pub async fn list(hub: &Hub, request: acp::ListSessionsRequest) -> Result<acp::L
             .updated_at(updated.ok().map(|time| time.to_string()))
     });
     Ok(acp::ListSessionsResponse::new(sessions.collect()).next_cursor(page.next_cursor))
+}
+
+/// ACP asks only that a deleted session leaves the list, and other clients share the thread.
+pub async fn archive(hub: &Hub, session: &acp::SessionId) -> Result<Empty> {
+    let (client, _) = hub.connect(NAME).await.map_err(from_hub)?;
+    let named = Fields::default().with("includedThreadIds", [session]);
+    // One that is gone already is no error.
+    for thread in call::<Page<Thread>>(&client, "thread/list", &named).await?.data {
+        call::<IgnoredAny>(&client, "thread/archive", &Fields::default().with("threadId", thread.id)).await?;
+    }
+    Ok(Empty {})
 }
 
 fn title(thread: &Thread) -> String {

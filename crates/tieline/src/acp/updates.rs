@@ -150,6 +150,10 @@ pub fn fact(shows_notices: bool, method: &str, params: &RawValue) -> Option<Sess
         "thread/name/updated" => {
             SessionUpdate::SessionInfoUpdate(acp::SessionInfoUpdate::new().title(fact()?.thread_name?))
         }
+        // ACP cannot take back what it has shown.
+        "thread/reverted" => {
+            notice(shows_notices, "This thread was rewound elsewhere. Load it again to see what is left.")
+        }
         "warning" => notice(shows_notices, &fact()?.message?),
         // The last error ends the turn, and is reported with that.
         "error" => notice(shows_notices, &fact().filter(|fact| fact.will_retry)?.error?.message),
