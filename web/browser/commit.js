@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import { finish, inspect, newContext, openTab, step } from "./rig.js";
+import { finish, inspect, newContext, openTab, picture, step } from "./rig.js";
 
 const { page, role, press, send, shows, answered } = await openTab(await newContext());
 const panel = page.getByRole("complementary");
@@ -49,6 +49,15 @@ await step("the commit is pushed, and what was staged still is", async () => {
   const pushed = git("-C ../outside show --name-only --format=%s trunk");
   assert.equal(pushed, "Add up the basket's prices\n\nbasket.js\nnew [1].txt\n");
   assert.equal(git("status --short --branch"), "## trunk...origin/trunk\n M mine.txt\nM  staged.txt\n");
+});
+
+await step("with no message, one press drafts a subject and commits", async () => {
+  await role("checkbox", "Push").uncheck();
+  await role("checkbox", "Commit staged.txt").check();
+  await picture(page, "commit-at-once");
+  await press("Draft and commit");
+  await shows("0 of 1 file", panel);
+  assert.equal(git("show --name-only --format=%s"), "Add up the prices\n\nstaged.txt\n");
 });
 
 await step("with the setting on, a turn is explained unasked", async () => {

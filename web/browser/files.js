@@ -59,6 +59,14 @@ await step("a save keeps a BOM and CRLF, and stops with a diff when the file has
   assert.equal(readFileSync("windows.txt", "utf8"), "zero\r\nmine one\r\ntwo\r\n");
 });
 
+await step("in half a screen the panel takes the side bar's room, and covers nothing", async () => {
+  await page.setViewportSize({ width: 960, height: 900 });
+  await role("navigation", "Threads").waitFor({ state: "hidden" });
+  const [chat, beside] = [await page.getByRole("main").boundingBox(), await panel.boundingBox()];
+  assert(chat.width >= 384 && chat.x + chat.width <= beside.x);
+  await page.setViewportSize({ width: 1440, height: 900 });
+});
+
 await step("a clean file follows the disk, and what cannot be edited says why", async () => {
   writeFileSync("windows.txt", "later\n");
   await press("Read again");
@@ -71,6 +79,20 @@ await step("a clean file follows the disk, and what cannot be edited says why", 
   await shows("leads outside the workspace", panel);
   await pickFile("logo.svg");
   await role("img", /logo\.svg$/).waitFor();
+});
+
+await step("a file that is read in pieces is saved whole, and a diff cuts its long line short", async () => {
+  const text = `${"é".repeat(300_000)}\n${"line\n".repeat(100_000)}`;
+  writeFileSync("large.txt", text);
+  await press("Read again");
+  await pickFile("large.txt");
+  await shows("ééé", editor);
+  await page.keyboard.type("x");
+  await saveByKey();
+  await saved();
+  assert(readFileSync("large.txt", "utf8") === `x${text}`);
+  await press("Commit");
+  await role("button", "… and 298,001 more characters").waitFor();
 });
 
 await finish();

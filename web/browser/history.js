@@ -6,6 +6,8 @@ const { page, role, composer, transcript, sidebar, press, pick, shows, holds, se
   await newContext(),
 );
 const list = () => readFileSync("list.txt", "utf8");
+const upload = async (file) =>
+  (await Promise.all([page.waitForEvent("filechooser"), press("Import a file")]))[0].setFiles(file);
 
 await step("a session of the stock program is one click away", async () => {
   await press("Bring in Claude Code and Codex sessions");
@@ -56,6 +58,7 @@ await step("a rewind shows its files first, and Restore files takes it back", as
   assert.equal(list(), "apple\npear\n");
   await press("Restore files");
   await shows("Swapped.");
+  await holds("");
   assert.equal(list(), "apple\nquince\n");
 });
 
@@ -68,11 +71,19 @@ await step("the thread is exported, deleted and imported again", async () => {
   await pick("Thread actions", "Delete");
   await press("Delete");
   await sidebar.getByText("Fruit").waitFor({ state: "detached" });
-  const upload = async (file) =>
-    (await Promise.all([page.waitForEvent("filechooser"), press("Import a file")]))[0].setFiles(file);
   await upload("list.txt");
   await page.locator(".toast .failure-code").waitFor();
   await upload(await download.path());
+  await shows("Swapped.");
+});
+
+await step("all threads go into one file, whose import adds none twice", async () => {
+  await send("/export-all");
+  await picture(page, "export-all");
+  const [download] = await Promise.all([page.waitForEvent("download"), press("Export")]);
+  await upload(await download.path());
+  await shows(/^Skipped \d threads that tieline has already/, page);
+  await role("link", /^Fruit/).click();
   await shows("Swapped.");
 });
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { args, finish, newContext, openTab, restingTop, step, url } from "./rig.js";
 
-const { page, role, transcript, shows, press } = await openTab(await newContext(), `${url}#/thread/${args[0]}`);
+const { page, role, transcript, shows, press, pick } = await openTab(await newContext(), `${url}#/thread/${args[0]}`);
 const height = () => transcript.evaluate((scroller) => scroller.scrollHeight);
 
 await step("a thread opens at its end, with few rows drawn", async () => {
@@ -49,6 +49,30 @@ await step("a thread is unread until it has been opened", async () => {
   await shows("Another thread");
   await page.goBack();
   await role("link", /^Another thread (now|\d+m)/).waitFor();
+});
+
+await step("a session file that lacks an endpoint's turns is saved with a warning", async () => {
+  await role("link", /^Another thread/).click();
+  await shows("Another thread");
+  await pick("Thread actions", "Export");
+  await role("radio", /own session file/).check();
+  await press("Export");
+  await shows("The native session and the thread differ", page);
+});
+
+await step("the bare address opens the last thread, or else the latest, or if so set a new one", async () => {
+  const last = page.url();
+  async function opensWith(prepare, address) {
+    // An open thread would note itself as the last.
+    await role("link", "Jobs").click();
+    await role("heading", "Jobs").waitFor();
+    await page.evaluate(prepare);
+    await page.goto(new URL("/", url).href);
+    await page.waitForURL(address);
+  }
+  await opensWith(() => {}, last);
+  await opensWith(() => localStorage.removeItem("page.lastThread"), `**/thread/${args[0]}`);
+  await opensWith(() => localStorage.setItem("page.preferences", '{"reopensThread": false}'), "**/new");
 });
 
 await finish();

@@ -36,9 +36,9 @@ function serveFromFolder(route) {
   const path = join(process.env.PAGE, pathname);
   if (existsSync(path)) return route.fulfill({ path });
   // The document is still the binary's, since one from here could not open a socket. It names the older entry files.
-  const [, type] = /\/index-[^/]+\.(js|css)$/.exec(pathname) ?? [];
+  const [, type] = /\/page-[^/]+\.(js|css)$/.exec(pathname) ?? [];
   if (!type) return route.fallback();
-  const [entry] = readFileSync(join(process.env.PAGE, "index.html"), "utf8").match(`/assets/index-[^"]+\\.${type}`);
+  const [entry] = readFileSync(join(process.env.PAGE, "index.html"), "utf8").match(`/assets/page-[^"]+\\.${type}`);
   if (type === "css") return route.fulfill({ path: join(process.env.PAGE, entry) });
   return route.fulfill({ contentType: "text/javascript", body: `import "${entry}";` });
 }

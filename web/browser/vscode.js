@@ -74,10 +74,15 @@ await step("a missing tieline can be located", async () => {
   await page.locator(".quick-input-list").getByText("tieline", { exact: true }).click();
 });
 
-await step("it opens in the Secondary Side Bar, on the thread that a terminal started in this folder", async () => {
-  await shows("Noted.");
+await step("it opens in the Secondary Side Bar, on no thread with `mappedOnly`, and lists a terminal's", async () => {
+  await shows("What shall we do", frame);
   await page.locator(".part.auxiliarybar").getByText("tieline").first().waitFor();
   assert.deepEqual(await listed(/^From the terminal/), ["From the terminal"]);
+  await press("Show the side bar");
+  await role("link", /^From the terminal/, sidebar).click();
+  await shows("Noted.");
+  await command("tieline: Export This Thread");
+  await press("Cancel", role("dialog", "Export this thread"));
 });
 
 await step("an edit is read in the diff editor and approved", async () => {
@@ -141,7 +146,7 @@ await step("a listed command is a tool, also while the chat is hidden, which the
 });
 
 await step("a token is asked for by VS Code, and reaches its endpoint", async () => {
-  await composer.press("Control+,");
+  await command("tieline: Open Settings");
   await press("Set the token of local");
   await quickInput.fill("sk-from-vscode");
   await quickInput.press("Enter");

@@ -2,14 +2,15 @@ import { Unplug } from "lucide-react";
 import { lazy, Suspense, useEffect, useLayoutEffect } from "react";
 import { ConnectionFix } from "./actions/editor";
 import { takeShortcut } from "./actions/Palette";
-import { host, threadsOf, type Workspace } from "./host";
-import { call, useConnection } from "./hub/connection";
+import { host, type Workspace } from "./host";
+import { useConnection } from "./hub/connection";
 import { SidePanel } from "./panels/SidePanel";
 import { Guard } from "./parts/Guard";
 import { Empty, Loading, Spinner } from "./parts/marks";
 import { Toasts } from "./parts/Toasts";
 import { useIsDark } from "./parts/theme";
 import { Sidebar } from "./sidebar/Sidebar";
+import { firstThread } from "./state/first-thread";
 import { openThreadOf, toggleSidebar, usePreferences, useView } from "./state/view";
 import { Words } from "./text/Words";
 import { NewThread } from "./thread/NewThread";
@@ -22,22 +23,10 @@ const Peers = lazy(async () => ({ default: (await import("./pages/Peers")).Peers
 const Settings = lazy(async () => ({ default: (await import("./pages/Settings")).Settings }));
 const Usage = lazy(async () => ({ default: (await import("./pages/Usage")).Usage }));
 
-/** The thread that was open last, or else the workspace's latest. */
-async function firstThread(workspace: Workspace): Promise<string | undefined> {
-  if (host.autoResume === "off" || !usePreferences.getState().reopensThread) return undefined;
-  const last = host.recall<string>("lastThread");
-  const [remembered, latest] = await Promise.all([
-    call("thread/list", { includedThreadIds: last ? [last] : [] }),
-    call("thread/list", { ...threadsOf(workspace), sortKey: "recency_at", limit: 20 }),
-  ]);
-  const others = host.autoResume === "mappedOnly" ? [] : latest.data;
-  return (remembered.data[0] ?? others.find((thread) => !thread.parentThreadId))?.id;
-}
-
 function Start({ workspace }: { workspace: Workspace }) {
   useEffect(() => {
     let isCurrent = true;
-    firstThread(workspace)
+    firstThread(workspace, usePreferences.getState().reopensThread ? host.autoResume : "off")
       .catch(() => undefined)
       .then((id) => isCurrent && location.replace(id ? `#/thread/${id}` : "#/new"));
     return () => {

@@ -102,7 +102,14 @@ test("a patch keeps lines that look like headers, and decodes quoted names", () 
 
 test("a command loses its shell only when nothing else is lost", () => {
   expect(bareCommand("/bin/bash -lc 'ls -a'")).toBe("ls -a");
-  for (const command of ["bash -c 'ls'; rm 'x'", 'bash -c "$(evil)"', "./evil/bash -c ls", "/tmp/bash -c ls"])
+  expect(bareCommand(String.raw`bash -lc "echo \"it's\" \\ "'$HOME'`)).toBe(String.raw`echo "it's" \ $HOME`);
+  for (const command of [
+    "bash -c 'ls'; rm 'x'",
+    'bash -c "$(evil)"',
+    "bash -c 'a' 'b'",
+    "./evil/bash -c ls",
+    "/tmp/bash -c ls",
+  ])
     expect(bareCommand(command)).toBe(command);
 });
 

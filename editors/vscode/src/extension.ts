@@ -58,6 +58,10 @@ export function activate(context: vscode.ExtensionContext) {
       view.tell("compose", quote(...args));
       return reveal();
     };
+  const inPage = (name: string) => () => {
+    view.tell("command", name);
+    return reveal();
+  };
   const handlers = {
     open: reveal,
     newThread() {
@@ -72,6 +76,11 @@ export function activate(context: vscode.ExtensionContext) {
     sendSelection: composing(quoting.selection),
     sendFile: composing(quoting.files),
     sendProblems: composing(quoting.problems),
+    settings: inPage("settings"),
+    bringIn: inPage("bring-in"),
+    import: inPage("import"),
+    export: inPage("export"),
+    exportAll: inPage("export-all"),
     showLog: () => output.show(),
   };
 

@@ -1,6 +1,7 @@
 // What the user is looking at, as text for the composer.
 
 import * as vscode from "vscode";
+import { fenced } from "../../../web/src/text/format";
 import { folders } from "./folders";
 
 const LONGEST_SELECTION = 100_000;
@@ -24,9 +25,8 @@ export function selection(): string {
     if (text.length > LONGEST_SELECTION)
       throw new Error("The selection is over 100,000 characters. Add the file instead.");
     const [first, last] = [range.start.line + 1, range.start.line + text.split("\n").length];
-    const fence = "`".repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
     const place = `${pathOf(document.uri)}:${first}${last > first ? `-${last}` : ""}`;
-    return `${place}\n${fence}${document.languageId}\n${text}\n${fence}\n`;
+    return `${place}\n${fenced(text, document.languageId)}`;
   });
   return quotes.join("\n");
 }

@@ -4,16 +4,17 @@ import { copyFile, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import * as vscode from "vscode";
-import type { ExportFormat } from "../../../web/src/protocol";
+import type { ExportParams } from "../../../web/src/protocol";
 import type { Hub } from "./hub";
 
-export async function saveExport(hub: Hub, thread: string, format: ExportFormat, fileName: string) {
+export async function saveExport(hub: Hub, params: ExportParams, fileName: string) {
   const target = await vscode.window.showSaveDialog({
     defaultUri: vscode.Uri.file(join(homedir(), basename(fileName))),
   });
   if (!target) return;
-  const { path } = await hub.call("tieline/history/export", { thread, format });
+  const { path, warning } = await hub.call("tieline/history/export", params);
   await copyFile(path, target.fsPath).finally(() => rm(path));
+  return warning;
 }
 
 export async function importFile(hub: Hub) {

@@ -82,7 +82,7 @@ export class ChatView implements vscode.WebviewViewProvider {
     view.webview.html = pageFor(view.webview, folder);
   }
 
-  tell<E extends "compose" | "go">(event: E, value: PageEvents[E]) {
+  tell<E extends "compose" | "command" | "go">(event: E, value: PageEvents[E]) {
     if (this.waiting) this.waiting.push({ event, value });
     else this.post({ event, value });
   }

@@ -1,8 +1,8 @@
-import { MessageSquare, Search } from "lucide-react";
+import { MessageSquare } from "lucide-react";
 import { useState } from "react";
 import { useQuery, useSettled } from "../hub/queries";
-import { Dialog } from "../parts/Dialog";
 import { type Option, useOptions } from "../parts/Options";
+import { SearchDialog } from "../parts/SearchDialog";
 import { attempt, closeDialog, go, showDialog, useView } from "../state/view";
 import { baseName, titleOf } from "../text/format";
 import { allCommands, keyOf, shortcut } from "./commands";
@@ -31,22 +31,16 @@ function Palette() {
         setTimeout(() => attempt(option.run));
       },
     }));
-  const { list, takeKey, aria } = useOptions("Commands and threads", options, query);
   return (
-    <Dialog title="Command palette" size="bare">
-      <div className="palette-input">
-        <Search />
-        <input
-          aria-label="Command or thread"
-          placeholder="Run a command, or go to a thread"
-          value={query}
-          onChange={({ target }) => setQuery(target.value)}
-          onKeyDown={takeKey}
-          {...aria}
-        />
-      </div>
-      {list || <p className="empty">Nothing matches.</p>}
-    </Dialog>
+    <SearchDialog
+      title="Command palette"
+      label="Command or thread"
+      placeholder="Run a command, or go to a thread"
+      text={query}
+      setText={setQuery}
+      options={useOptions("Commands and threads", options, query)}
+      nothing="Nothing matches."
+    />
   );
 }
 

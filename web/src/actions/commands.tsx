@@ -54,7 +54,9 @@ export function shortcut(key: string): string {
 /** The key of a shortcut, if the event is one. */
 export function keyOf(event: KeyboardEvent): string | undefined {
   if (!(IS_MAC ? event.metaKey : event.ctrlKey) || event.altKey) return undefined;
-  return event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase();
+  // On a keyboard with another alphabet, a shortcut goes by where its key lies.
+  const key = /^\P{ASCII}$/u.test(event.key) && event.code.startsWith("Key") ? event.code.slice(3) : event.key;
+  return event.shiftKey ? key.toUpperCase() : key.toLowerCase();
 }
 
 export function filingCommands(thread: ListedThread, isArchived: boolean): Command[] {
@@ -109,8 +111,9 @@ export function allCommands(): Command[] {
     { label: "Peers", icon: Waypoints, run: () => go("peers") },
     { label: "Usage and limits", icon: ChartColumn, slash: "usage", run: () => go("usage") },
     { label: "Settings", icon: Settings, slash: "settings", key: ",", run: () => go("settings") },
-    { label: "Bring in Claude Code and Codex sessions", icon: RefreshCw, run: threads.syncSessions },
+    { label: "Bring in Claude Code and Codex sessions", icon: RefreshCw, slash: "bring-in", run: threads.syncSessions },
     { label: "Import a file", icon: Upload, slash: "import", run: threads.importFile },
+    { label: "Export all threads", icon: Download, slash: "export-all", run: threads.askToExportAll },
     { label: "Show or hide the side bar", icon: PanelLeft, key: "b", run: toggleSidebar },
     ...(host.editor ? [] : [{ label: "Switch between light and dark", icon: SunMoon, run: switchTheme }]),
   ];

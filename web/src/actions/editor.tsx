@@ -2,31 +2,35 @@
 
 import { type Editor, host } from "../host";
 import { useConnection } from "../hub/connection";
-import type { FailureCode } from "../hub/failure";
+import { Failure, type FailureCode } from "../hub/failure";
 import { Button } from "../parts/buttons";
 import type { HandoffResponse, Vendor } from "../protocol";
-import { addToDraft, NEW_THREAD } from "../state/drafts";
-import { closeDialog, go, openThreadOf, useView } from "../state/view";
+import { conversation } from "../state/conversations";
+import { addToOpenDraft } from "../state/drafts";
+import { attempt, closeDialog, go, openThreadOf, useView } from "../state/view";
+import { allCommands } from "./commands";
 import { takeShortcut } from "./Palette";
 
 const INSTALL = "cargo install --locked --path crates/tieline";
+const SETTLING_MS = 50;
 
-function compose(text: string) {
-  const view = useView.getState();
-  // The page has yet to pick its first thread.
-  if (view.route.length === 0) {
-    const stop = useView.subscribe(() => {
-      stop();
-      compose(text);
-    });
-    return;
-  }
-  if (!openThreadOf(view)) go("new");
-  addToDraft(openThreadOf(view) ?? NEW_THREAD, { text });
+/** A view that has just been opened has yet to connect, to pick its first thread, and to read it. */
+function whenSettled(work: () => unknown) {
+  const [view, threadId] = [useView.getState(), openThreadOf(useView.getState())];
+  const { thread, failure } = conversation(threadId ?? "");
+  if (!useConnection.getState().failure && view.route.length > 0 && (!threadId || thread || failure)) attempt(work);
+  else setTimeout(() => whenSettled(work), SETTLING_MS);
+}
+
+function runCommand(name: string) {
+  const command = allCommands().find(({ slash }) => slash === name);
+  if (!command) throw new Failure("refused", "Open a thread first.");
+  return command.run();
 }
 
 export function serveEditor(editor: Editor) {
-  editor.on("compose", compose);
+  editor.on("compose", (text) => whenSettled(() => addToOpenDraft(text)));
+  editor.on("command", (name) => whenSettled(() => runCommand(name)));
   editor.on("go", (route) => go(...route));
   editor.on("workspace", (workspace) => useConnection.setState((state) => (state.workspace ? { workspace } : {})));
   // VS Code acts on each key that reaches the window, even one that the page has taken.

@@ -25,7 +25,7 @@ function retold(item: Item): string[] {
 export async function askForReview(threadId: string, turn: Turn) {
   const { thread } = conversation(threadId);
   const job = await call("tieline/job/start", {
-    prompt: { text: REVIEW, context: turn.items.flatMap(retold).join("\n\n").slice(0, LONGEST_CONTEXT).toWellFormed() },
+    prompt: { text: REVIEW, context: turn.items.flatMap(retold).join("\n\n").slice(0, LONGEST_CONTEXT) },
     options: { agent: otherVendor(turn.tieline.agent), sandbox: "read-only" },
     cwd: thread?.cwd,
     parent: threadId,

@@ -5,7 +5,7 @@ import { Dialog } from "../parts/Dialog";
 import { Problem } from "../parts/marks";
 import type { RewindResponse, UserInput } from "../protocol";
 import { conversation, open } from "../state/conversations";
-import { addToDraft, asDraft } from "../state/drafts";
+import { addToDraft, asDraft, draftOf, setDraft } from "../state/drafts";
 import { closeDialog, showDialog, toast } from "../state/view";
 import { counted } from "../text/format";
 import { Folder } from "../text/Link";
@@ -25,9 +25,16 @@ function Preview({ threadId, to, preview }: { threadId: string; to: string; prev
   async function rewind(keepFiles: boolean) {
     closeDialog();
     const done = await call("tieline/thread/rewind", { threadId, to, keepFiles });
+    const earlier = draftOf(threadId);
     if (done.input) addToDraft(threadId, asDraft(done.input as UserInput[]));
+    const returned = draftOf(threadId);
+    async function undo() {
+      await undoRewind(threadId);
+      // The message is in the thread again. It stays in the composer only if the user has worked on it.
+      if (draftOf(threadId) === returned) setDraft(threadId, earlier);
+    }
     const label = !keepFiles && files.length > 0 ? "Restore files" : "Undo";
-    toast({ message: `Rewound ${counted(done.turns, "turn")}.`, action: { label, run: () => undoRewind(threadId) } });
+    toast({ message: `Rewound ${counted(done.turns, "turn")}.`, action: { label, run: undo } });
   }
   return (
     <Dialog title="Rewind to here?" size={patch ? "wide" : undefined}>

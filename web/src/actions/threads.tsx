@@ -6,6 +6,7 @@ import { Dialog, Field, FormDialog } from "../parts/Dialog";
 import {
   type CompactStyle,
   type ExportFormat,
+  type ExportParams,
   type ListedThread,
   PINNED_SECTION,
   type Turn,
@@ -81,7 +82,9 @@ export function askForGoal(threadId: string) {
   );
 }
 
-function Radios({ name, options }: { name: string; options: [value: string, label: string, hint: string][] }) {
+type Radio = [value: string, label: string, hint: string];
+
+function Radios({ name, options }: { name: string; options: Radio[] }) {
   return options.map(([value, label, hint], index) => (
     <label key={value} className="choice">
       <input type="radio" name={name} value={value} defaultChecked={index === 0} />
@@ -113,12 +116,37 @@ export function askToCompact(threadId: string) {
   );
 }
 
+async function saveExport(params: ExportParams, fileName: string) {
+  const warning = await host.saveExport(params, fileName);
+  if (warning) toast({ code: "export-incomplete", message: warning });
+}
+
+export function askToExportAll() {
+  const roots = useConnection.getState().workspace?.roots ?? [];
+  const save = (folder: string) => saveExport({ folder: folder || null, format: "jsonl" }, "threads.jsonl");
+  showDialog(
+    <FormDialog title="Export all threads" action="Export" submit={(field) => save(field("folder"))}>
+      <p>They go into one file, which Import reads on any machine. It holds whatever their commands printed.</p>
+      <Radios
+        name="folder"
+        options={[
+          ...roots.map(({ name, path }): Radio => [path, `Those of ${name}`, path]),
+          ["", "Those of every folder", ""],
+        ]}
+      />
+    </FormDialog>,
+  );
+}
+
 export function askToExport(thread: ListedThread) {
   const name = titleOf(thread)
     .replace(/[^\p{L}\p{N}]+/gu, "-")
     .slice(0, 60);
   const save = (format: string) =>
-    host.saveExport(thread.id, format as ExportFormat, `${name}.${format === "markdown" ? "md" : "jsonl"}`);
+    saveExport(
+      { thread: thread.id, format: format as ExportFormat },
+      `${name}.${format === "markdown" ? "md" : "jsonl"}`,
+    );
   showDialog(
     <FormDialog title="Export this thread" action="Export" submit={(field) => save(field("format"))}>
       <Radios
@@ -151,8 +179,13 @@ export async function importFile() {
   const threads = (await host.importFile())?.threads;
   if (!threads?.[0]) return;
   const fresh = threads.filter(({ status }) => status !== "skipped").length;
-  const damage = threads[0].skippedLines > 0 ? ` Skipped ${counted(threads[0].skippedLines, "damaged line")}.` : "";
-  toast({ message: fresh > 0 ? `Imported ${counted(fresh, "thread")}.${damage}` : "That was here already." });
+  const damaged = threads.reduce((sum, { skippedLines }) => sum + skippedLines, 0);
+  const news = [
+    fresh > 0 && `Imported ${counted(fresh, "thread")}.`,
+    fresh < threads.length && `Skipped ${counted(threads.length - fresh, "thread")} that tieline has already.`,
+    damaged > 0 && `Skipped ${counted(damaged, "damaged line")}.`,
+  ];
+  toast({ message: news.filter(Boolean).join(" ") });
   await host.editor?.adopt(threads.map(({ threadId }) => threadId));
   refreshLists();
   go("thread", threads[0].threadId);

@@ -10,6 +10,7 @@ import { Button } from "../parts/buttons";
 import { Empty, Loading, Problem } from "../parts/marks";
 import { Switch } from "../parts/Setting";
 import type { GitFile, GitOutcome, GitStatus } from "../protocol";
+import { attempt } from "../state/view";
 import { Ansi, terminalLines } from "../text/Ansi";
 import { counted } from "../text/format";
 import { Folder } from "../text/Link";
@@ -80,7 +81,9 @@ function Form({
 }) {
   const { message, outcomes, doing } = useWork((all) => all[root]) ?? workIn(root);
   const pushes = useHabits((habits) => habits.pushes);
-  const isReady = !doing && paths.length > 0 && message.trim() !== "";
+  const [isReady, isBlank] = [!doing && paths.length > 0, message.trim() === ""];
+  const label =
+    isBlank && isReady ? (pushes ? "Draft, commit, push" : "Draft and commit") : pushes ? "Commit and push" : "Commit";
   // A branch with no upstream has never been pushed.
   const hasUnpushed = typeof ahead === "number" ? ahead > 0 : pushes && Boolean(branch);
   async function draft() {
@@ -93,6 +96,13 @@ function Form({
     // A body stays, and so does whatever was typed meanwhile.
     const now = workIn(root).message;
     note(root, { message: now === message ? now.replace(/.*/, () => subject) : `${subject}\n\n${now}` });
+  }
+  async function submit() {
+    if (isBlank) {
+      note(root, { doing: "Drafting" });
+      await draft().finally(() => note(root, { doing: undefined }));
+    }
+    await commit(root, paths);
   }
   return (
     <div className="commit-form stack tight">
@@ -112,9 +122,7 @@ function Form({
         rows={2}
         value={message}
         onChange={({ target }) => note(root, { message: target.value })}
-        onKeyDown={(event) =>
-          event.key === "Enter" && (event.ctrlKey || event.metaKey) && isReady && commit(root, paths)
-        }
+        onKeyDown={(event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && isReady && attempt(submit)}
       />
       <footer>
         <Button disabled={paths.length === 0} title="Ask the model for a subject" run={draft}>
@@ -130,8 +138,8 @@ function Form({
             <ArrowUpFromLine /> Push {ahead ? counted(ahead, "commit") : "the branch"}
           </Button>
         ) : (
-          <Button className="button primary" disabled={!isReady} run={() => commit(root, paths)}>
-            {doing ? `${doing}…` : pushes ? "Commit and push" : "Commit"}
+          <Button className="button primary" disabled={!isReady} run={submit}>
+            {doing ? `${doing}…` : label}
           </Button>
         )}
       </footer>

@@ -144,6 +144,7 @@ export function Composer({ draftKey, cwd, agent, choosing, send, running }: Prop
         ref={box}
         id="composer"
         rows={1}
+        dir="auto"
         autoFocus={!IS_TOUCH}
         aria-label="Message"
         placeholder={

@@ -6,8 +6,8 @@ import { Button, IconButton } from "../parts/buttons";
 import { Dialog, Field, FormDialog } from "../parts/Dialog";
 import { Empty, Problem } from "../parts/marks";
 import type { Template, TemplateChangeParams } from "../protocol";
-import { addToDraft, NEW_THREAD } from "../state/drafts";
-import { closeDialog, go, openThreadOf, showDialog, useView } from "../state/view";
+import { addToOpenDraft } from "../state/drafts";
+import { closeDialog, showDialog } from "../state/view";
 
 const useVersion = create(() => 0);
 
@@ -34,10 +34,8 @@ export function editTemplate({ name, text }: Partial<Template>) {
 }
 
 function insert(text: string) {
-  const threadId = openThreadOf(useView.getState());
   closeDialog();
-  if (!threadId) go("new");
-  addToDraft(threadId ?? NEW_THREAD, { text });
+  addToOpenDraft(text);
 }
 
 function Templates() {

@@ -6,6 +6,7 @@ import { isComposing } from "../parts/Options";
 import { counted, relativeTo } from "../text/format";
 import { languageOf, useHighlighter } from "../text/highlight";
 import { FileLink, Folder } from "../text/Link";
+import { LONGEST_LINE, LongLine } from "../text/LongLine";
 import { resolve } from "../text/links";
 import { type DiffLine, type FileDiff, parsePatch } from "./patch";
 
@@ -70,7 +71,9 @@ function Lines({ file, firstLines = 300, onComment }: Props) {
               <span className="number">{line.number ?? "⋯"}</span>
             )}
             <span className="sign">{SIGNS[line.kind]}</span>
-            <span className="text">{highlighted(line.text, index)}</span>
+            <span className="text">
+              {line.text.length > LONGEST_LINE ? <LongLine text={line.text} /> : highlighted(line.text, index)}
+            </span>
           </div>
           {commenting === index && (
             <CommentBox

@@ -10,10 +10,10 @@ import { Empty } from "../parts/marks";
 import { attempt, showDialog, showPanel } from "../state/view";
 import { baseName } from "../text/format";
 import type { FileLocation } from "../text/links";
-import { quickOpen } from "../workbench/commands";
 import { noteDiskChange, useBench } from "../workbench/state";
 import { isDirty, load, useBuffers } from "./buffers";
 import { Editor, saveOrAsk } from "./Editor";
+import { showQuickOpen } from "./QuickOpen";
 import { Tree } from "./Tree";
 import "./files.css";
 
@@ -59,7 +59,7 @@ export default function Files({ location }: { location?: FileLocation }) {
             run={() => useBench.setState({ showsTree: !showsTree })}
           />
         )}
-        <IconButton icon={FileSearch} label="Open a file" run={quickOpen} />
+        <IconButton icon={FileSearch} label="Open a file" run={showQuickOpen} />
         <IconButton icon={RefreshCw} label="Read again" run={noteDiskChange} />
         <div className="tabs">
           {unsaved.map((other) => (

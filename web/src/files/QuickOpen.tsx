@@ -1,9 +1,9 @@
-import { File, Search } from "lucide-react";
+import { File } from "lucide-react";
 import { useState } from "react";
 import { useWorkspace } from "../hub/connection";
 import { useQuery, useSettled } from "../hub/queries";
-import { Dialog } from "../parts/Dialog";
 import { useOptions } from "../parts/Options";
+import { SearchDialog } from "../parts/SearchDialog";
 import { closeDialog, showDialog, showPanel } from "../state/view";
 import { baseName } from "../text/format";
 
@@ -23,22 +23,16 @@ function QuickOpen() {
       showPanel({ kind: "file", path: `${root}/${path}`, line: Number(line) || undefined });
     },
   }));
-  const { list, takeKey, aria } = useOptions("Files", options, query);
   return (
-    <Dialog title="Open a file" size="bare">
-      <div className="palette-input">
-        <Search />
-        <input
-          aria-label="File name"
-          placeholder="Part of a file's name, and :12 for a line"
-          value={typed}
-          onChange={({ target }) => setTyped(target.value)}
-          onKeyDown={takeKey}
-          {...aria}
-        />
-      </div>
-      {list || (data && !isStale && <p className="empty">No file matches.</p>)}
-    </Dialog>
+    <SearchDialog
+      title="Open a file"
+      label="File name"
+      placeholder="Part of a file's name, and :12 for a line"
+      text={typed}
+      setText={setTyped}
+      options={useOptions("Files", options, query)}
+      nothing={data && !isStale ? "No file matches." : undefined}
+    />
   );
 }
 

@@ -1,11 +1,13 @@
 // Open files. One with unsaved changes stays here until it is saved or discarded, whatever the page shows.
 
-import { EditorState, type Text } from "@codemirror/state";
+import { EditorState, Text } from "@codemirror/state";
 import { create } from "zustand";
 import { call, useConnection } from "../hub/connection";
 import { noteDiskChange } from "../workbench/state";
 import { colouringOf } from "./languages";
 import { setupFor } from "./setup";
+
+const PIECE_LENGTH = 200_000;
 
 export interface Buffer {
   /** Of the file on disk that `saved` is. */
@@ -37,6 +39,16 @@ export function forgetIfClean(path: string) {
   if (!isDirty(bufferOf(path))) useBuffers.setState({ [path]: undefined });
 }
 
+/** Piece by piece, so that millions of lines do not hold up the page. Reading a large answer was a long task already. */
+async function documentOf(text: string): Promise<Text> {
+  let doc = Text.empty;
+  for (let start = 0; start < text.length; start += PIECE_LENGTH) {
+    if (text.length > PIECE_LENGTH) await new Promise((resolve) => setTimeout(resolve));
+    doc = doc.append(Text.of(text.slice(start, start + PIECE_LENGTH).split("\n")));
+  }
+  return doc;
+}
+
 /** Reads the file if it has changed. Unsaved changes are replaced only with `discards`. */
 export async function load(path: string, discards = false) {
   const knownVersion = discards ? undefined : bufferOf(path)?.version;
@@ -44,8 +56,7 @@ export async function load(path: string, discards = false) {
     call("tieline/file/open", { place: placeOf(path), knownVersion }),
     colouringOf(path),
   ]);
-  // Reading a large answer is a long task already.
-  await new Promise((resolve) => setTimeout(resolve));
+  const doc = await documentOf(content?.type === "text" ? content.text : "");
   const earlier = bufferOf(path);
   // A save or another read has overtaken this one.
   if (!content || (!discards && earlier && earlier.version !== knownVersion)) return;
@@ -53,7 +64,7 @@ export async function load(path: string, discards = false) {
   if (content.type === "image") return useBuffers.setState({ [path]: { version, image: content.url } });
   const anchor = Math.min(earlier?.state?.selection.main.head ?? 0, content.text.length);
   const extensions = [setupFor(content.text, Boolean(readOnly)), colouring];
-  const state = EditorState.create({ doc: content.text, selection: { anchor }, extensions });
+  const state = EditorState.create({ doc, selection: { anchor }, extensions });
   useBuffers.setState({ [path]: { version, readOnly, state, saved: state.doc } });
 }
 

@@ -2,10 +2,13 @@ import { Failure, lostConnection } from "../hub/failure";
 import type { Host } from "./host";
 import type { Workspace } from "./workspace";
 
-function takeTokenFromAddress() {
-  const token = new URLSearchParams(location.search).get("token");
-  if (!token) return;
-  localStorage.setItem("token", token);
+/** A URL that `tieline ui` opened itself has a ticket in place of the token. */
+async function takeTokenFromAddress() {
+  const query = new URLSearchParams(location.search);
+  const ticket = query.get("ticket");
+  const traded = ticket ? await reach("/token", { method: "POST", body: ticket }).catch(() => null) : null;
+  const token = (await traded?.text()) ?? query.get("token");
+  if (token) localStorage.setItem("token", token);
   history.replaceState(null, "", `/${location.hash}`);
 }
 
@@ -40,8 +43,8 @@ function pickFile(): Promise<File | undefined> {
   });
 }
 
-export function browserHost(): Host {
-  takeTokenFromAddress();
+export async function browserHost(): Promise<Host> {
+  await takeTokenFromAddress();
   const darkness = matchMedia("(prefers-color-scheme: dark)");
   return {
     name: "tieline-web",
@@ -79,11 +82,12 @@ export function browserHost(): Host {
       }
     },
 
-    async saveExport(thread, format, fileName) {
-      const response = await request("/export", { method: "POST", body: JSON.stringify({ thread, format }) });
+    async saveExport(params, fileName) {
+      const response = await request("/export", { method: "POST", body: JSON.stringify(params) });
       const href = URL.createObjectURL(await response.blob());
       Object.assign(document.createElement("a"), { href, download: fileName }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
+      return decodeURIComponent(response.headers.get("tieline-warning")?.replaceAll("+", " ") ?? "");
     },
 
     async importFile() {

@@ -1,4 +1,4 @@
-import type { ExportFormat, ImportResponse } from "../protocol";
+import type { ExportParams, ImportResponse } from "../protocol";
 import type { EditorActions, PageEvents } from "./messages";
 import type { AutoResume, Workspace } from "./workspace";
 
@@ -30,7 +30,8 @@ export interface Host {
   recall<T>(key: string): T | undefined;
   /** `undefined` forgets it. Returns whether there was room. */
   remember(key: string, value: unknown): boolean;
-  saveExport(thread: string, format: ExportFormat, fileName: string): Promise<void>;
+  /** Returns the hub's warning about what the file lacks. */
+  saveExport(params: ExportParams, fileName: string): Promise<string | null | undefined>;
   /** Lets the user pick a file. Null if they pick none. */
   importFile(): Promise<ImportResponse | null>;
   allowNotifications(): Promise<boolean>;

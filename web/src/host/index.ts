@@ -3,4 +3,4 @@ import { editorHost } from "./editor";
 
 export type * from "./host";
 export * from "./workspace";
-export const host = "acquireVsCodeApi" in window ? await editorHost() : browserHost();
+export const host = await ("acquireVsCodeApi" in window ? editorHost() : browserHost());

@@ -1,6 +1,6 @@
 // What the page and the VS Code extension say to each other. Both sides are compiled against this file.
 
-import type { ExportFormat, HandoffResponse, ImportResponse } from "../../protocol.generated";
+import type { ExportParams, HandoffResponse, ImportResponse } from "../../protocol.generated";
 import type { FileDiff } from "../diff/patch";
 import type { FileLocation } from "../text/links";
 import type { AutoResume, Workspace } from "./workspace";
@@ -43,7 +43,7 @@ export interface ExtensionCalls extends EditorActions {
   disconnect(): Promise<void>;
   remember(key: string, value: unknown): Promise<void>;
   noteAddress(address: string): Promise<void>;
-  saveExport(thread: string, format: ExportFormat, fileName: string): Promise<void>;
+  saveExport(params: ExportParams, fileName: string): Promise<string | null | undefined>;
   importFile(): Promise<ImportResponse | null>;
   /** Whether the user asked to see it. */
   notify(title: string, body: string): Promise<boolean>;
@@ -55,6 +55,8 @@ export interface PageEvents {
   workspace: Workspace;
   /** Text for the composer. */
   compose: string;
+  /** One of the page's commands, by its name after `/`. */
+  command: string;
   go: string[];
 }
 

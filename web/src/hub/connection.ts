@@ -35,17 +35,21 @@ export function onEvents(listener: (events: HubEvent[]) => void) {
   listeners.push(listener);
 }
 
+/** Cutting a text can leave half a character, which the hub could not read. */
+const encoded = (message: object) =>
+  JSON.stringify(message, (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
+
 export function call<M extends Method>(method: M, params: ParamsOf<M>): Promise<ResultOf<M>> {
   return new Promise((resolve, reject) => {
     if (!link) return reject(lostConnection());
     calls.set(++lastId, { resolve, reject });
-    link.send(JSON.stringify({ id: lastId, method, params }));
+    link.send(encoded({ id: lastId, method, params }));
   });
 }
 
 export function answer(id: number, result: unknown) {
   if (!link) throw lostConnection();
-  link.send(JSON.stringify({ id, result }));
+  link.send(encoded({ id, result }));
 }
 
 function deliver() {

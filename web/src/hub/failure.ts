@@ -18,6 +18,9 @@ export class Failure extends Error {
   }
 
   static fromHub({ code, message }: { code: number; message: string }): Failure {
+    // The hub words this as Codex does, for the clients that look for it.
+    if (message.includes("no rollout found"))
+      return new Failure("refused", "That thread is not here. It may have been deleted.");
     return new Failure(code === -32600 ? "refused" : code === -32601 ? "unsupported" : "failed", message);
   }
 }

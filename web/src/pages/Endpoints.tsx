@@ -91,7 +91,7 @@ export function Endpoints({ endpoints, onChange }: { endpoints: EndpointEntry[];
       </FormDialog>,
     );
   return (
-    <ul className="card list">
+    <ul className="card list wraps">
       {endpoints.map((endpoint) => (
         <li key={endpoint.name}>
           <AgentMark agent={endpoint.name} />

@@ -3,9 +3,8 @@ import { VList, type VListHandle } from "virtua";
 import { useQuery } from "../hub/queries";
 import { Loading, Problem } from "../parts/marks";
 import { languageOf, useHighlighter } from "../text/highlight";
+import { LONGEST_LINE, LongLine } from "../text/LongLine";
 import type { FileLocation } from "../text/links";
-
-const LONGEST_LINE = 10_000;
 
 function Text({ text, location: { path, line, column } }: { text: string; location: FileLocation }) {
   const lines = useMemo(() => text.replace(/\r?\n$/, "").split(/\r?\n/), [text]);
@@ -23,14 +22,16 @@ function Text({ text, location: { path, line, column } }: { text: string; locati
         <div key={index} className="line" aria-current={index + 1 === line ? "location" : undefined}>
           <span className="number">{index + 1}</span>
           <span className="text">
-            {index + 1 === line && column ? (
+            {content.length > LONGEST_LINE ? (
+              <LongLine text={content} />
+            ) : index + 1 === line && column ? (
               <>
                 {content.slice(0, column - 1)}
                 <mark>{content.charAt(column - 1)}</mark>
-                {content.slice(column, column + LONGEST_LINE)}
+                {content.slice(column)}
               </>
             ) : (
-              highlighted(content.length > LONGEST_LINE ? `${content.slice(0, LONGEST_LINE)}…` : content, index)
+              highlighted(content, index)
             )}
           </span>
         </div>

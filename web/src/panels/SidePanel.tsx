@@ -77,6 +77,7 @@ function Review({ id, threadId }: { id: string; threadId: string }) {
 export function SidePanel({ panel, threadId = "" }: { panel: Panel; threadId?: string }) {
   const title = panel.kind === "file" ? baseName(panel.path) : TITLES[panel.kind];
   const { roots } = useWorkspace();
+  const path = panel.kind === "file" ? relativeTo(roots[0].path, panel.path) : title;
   const width = useHabits((habits) => habits.panelWidth);
   const element = useRef<HTMLElement>(null);
   useEffect(() => element.current?.focus(), []);
@@ -97,9 +98,7 @@ export function SidePanel({ panel, threadId = "" }: { panel: Panel; threadId?: s
       />
       <div className="top-bar">
         <h2>{title}</h2>
-        <div className="top-detail">
-          {panel.kind === "file" && <span className="clipped">{relativeTo(roots[0].path, panel.path)}</span>}
-        </div>
+        <div className="top-detail">{path !== title && <span className="clipped">{path}</span>}</div>
         <IconButton icon={X} label="Close the panel" run={() => showPanel()} />
       </div>
       {panel.kind === "changes" && <Changes threadId={threadId} />}

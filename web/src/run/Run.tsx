@@ -7,6 +7,7 @@ import { call } from "../hub/connection";
 import { useQuery } from "../hub/queries";
 import { Field, FormDialog } from "../parts/Dialog";
 import { Problem, Spinner } from "../parts/marks";
+import { isComposing } from "../parts/Options";
 import type { RunCommands, RunPlan } from "../protocol";
 import { showDialog } from "../state/view";
 import { baseName, revealed } from "../text/format";
@@ -20,7 +21,7 @@ async function start(cwd: string, commands: RunCommands) {
 }
 
 function submitOnEnter(event: KeyboardEvent<HTMLTextAreaElement>) {
-  if (event.key !== "Enter" || event.nativeEvent.isComposing) return;
+  if (event.key !== "Enter" || isComposing(event)) return;
   event.preventDefault();
   event.currentTarget.form?.requestSubmit();
 }

@@ -3,6 +3,7 @@
 import { create } from "zustand";
 import { host } from "../host";
 import type { UserInput } from "../protocol";
+import { go, openThreadOf, useView } from "./view";
 
 export const NEW_THREAD = "new";
 
@@ -44,6 +45,13 @@ export function addToDraft(key: string, { text = "", images = [] }: Partial<Draf
     images: [...draft.images, ...images],
   });
   focusComposer();
+}
+
+/** Adds to the open thread's draft. From any other page it goes to a new thread. */
+export function addToOpenDraft(text: string) {
+  const threadId = openThreadOf(useView.getState());
+  if (!threadId) go("new");
+  addToDraft(threadId ?? NEW_THREAD, { text });
 }
 
 export function focusComposer() {

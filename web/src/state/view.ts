@@ -97,5 +97,9 @@ export const isNarrow = () => matchMedia("(width < 860px)").matches;
 
 export function toggleSidebar() {
   if (isNarrow()) useView.setState(({ isDrawerOpen }) => ({ isDrawerOpen: !isDrawerOpen }));
-  else usePreferences.setState(({ isSidebarHidden }) => ({ isSidebarHidden: !isSidebarHidden }));
+  else if (useView.getState().panel && matchMedia("(width < 1180px)").matches) {
+    // The panel has taken its room.
+    showPanel();
+    usePreferences.setState({ isSidebarHidden: false });
+  } else usePreferences.setState(({ isSidebarHidden }) => ({ isSidebarHidden: !isSidebarHidden }));
 }

@@ -7,19 +7,12 @@ import { Grip } from "../parts/Grip";
 import { Spinner } from "../parts/marks";
 import { useIsDark } from "../parts/theme";
 import type { TerminalInfo } from "../protocol";
-import { addToDraft, NEW_THREAD } from "../state/drafts";
-import { go, openThreadOf, useView } from "../state/view";
+import { addToOpenDraft } from "../state/drafts";
+import { fenced } from "../text/format";
 import { editRunCommands, runOrStop, runProject } from "../workbench/commands";
 import { newTerminal, noteDiskChange, showTerminal, toggleTerminal, useBench, useHabits } from "../workbench/state";
 import { attach, pageTheme } from "./session";
 import "./terminal.css";
-
-function quote(text: string) {
-  const thread = openThreadOf(useView.getState());
-  const fence = "`".repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3));
-  if (!thread) go("new");
-  addToDraft(thread ?? NEW_THREAD, { text: `${fence}\n${text.trimEnd()}\n${fence}\n` });
-}
 
 function Screen({ id }: { id: number }) {
   const [parent, epoch, isDark] = [useRef<HTMLDivElement>(null), useConnection((state) => state.epoch), useIsDark()];
@@ -37,7 +30,7 @@ function Screen({ id }: { id: number }) {
     if (xterm) xterm.options.theme = pageTheme();
   }, [xterm, isDark]);
   function sendSelection() {
-    quote(xterm?.getSelection() ?? "");
+    addToOpenDraft(fenced(xterm?.getSelection().trimEnd() ?? ""));
     xterm?.clearSelection();
   }
   return (

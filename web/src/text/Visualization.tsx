@@ -1,14 +1,27 @@
 import { useEffect, useRef, useState } from "react";
+import { host } from "../host";
 import { useConnection } from "../hub/connection";
 import { useQuery } from "../hub/queries";
 import { Problem } from "../parts/marks";
 import { useIsDark } from "../parts/theme";
+import { baseName } from "./format";
 import { Link } from "./Link";
 
 const TALLEST = 1600;
 
-/** The fragment runs in a frame with an origin of its own and no network. Its name stays, as a link to its source. */
+/** The frame comes from `tieline ui`, so an editor shows only the link. */
 export default function Visualization({ path }: { path: string }) {
+  return host.editor ? (
+    <p>
+      <Link href={path}>{baseName(path)}</Link>
+    </p>
+  ) : (
+    <Framed path={path} />
+  );
+}
+
+/** The fragment runs in a frame with an origin of its own and no network. Its name stays, as a link to its source. */
+function Framed({ path }: { path: string }) {
   // No sandbox lets a model write in that folder unasked. A file from anywhere else waits for a press.
   const folder = useConnection((state) => `${state.codexHome}/visualizations/`);
   const [allowed, allow] = useState<string>();
@@ -18,7 +31,7 @@ export default function Visualization({ path }: { path: string }) {
   const isDark = useIsDark();
   const frame = useRef<HTMLIFrameElement>(null);
   const [height, setHeight] = useState(0);
-  const name = path.slice(path.lastIndexOf("/") + 1);
+  const name = baseName(path);
 
   useEffect(() => {
     const hear = ({ source, data }: MessageEvent) => {

@@ -43,10 +43,22 @@ export const PAYERS: Record<AccountKind, string> = {
   unknown: "",
 };
 
+/** A code block that no backticks in `text` can end. */
+export function fenced(text: string, language = ""): string {
+  const fence = "`".repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3));
+  return `${fence}${language}\n${text}\n${fence}\n`;
+}
+
+/** A piece of a shell's word in which nothing is expanded. */
+const QUOTED = /'([^']*)'|"([^"\\$`]*(?:\\["\\$`][^"\\$`]*)*)"|([\w./-])/g;
+const WRAPPED = new RegExp(`^(?:(?:/usr)?/bin/)?(?:ba|z)?sh -l?c ((?:${QUOTED.source})+)$`);
+
 /** A command without the `bash -lc '…'` that Codex wraps it in, where that can be taken off exactly. */
 export function bareCommand(command: string): string {
-  const wrapped = /^(?:(?:\/usr)?\/bin\/)?(?:ba|z)?sh -l?c (?:'([^']*)'|"([^"\\$`]*)"|([\w./-]+))$/.exec(command);
-  return wrapped?.[1] ?? wrapped?.[2] ?? wrapped?.[3] ?? command;
+  const word = WRAPPED.exec(command)?.[1];
+  return (
+    word?.replace(QUOTED, (_, single, double, bare) => single ?? bare ?? double.replace(/\\(.)/g, "$1")) ?? command
+  );
 }
 
 /** Spells out what could hide part of a command: characters that do not show or that reorder it, and long blanks. */

@@ -7,6 +7,7 @@ import { useIsAsked } from "../state/conversations";
 import { Ansi, terminalLines } from "../text/Ansi";
 import { bareCommand, counted, duration } from "../text/format";
 import { FileLink } from "../text/Link";
+import { LONGEST_LINE } from "../text/LongLine";
 import { ExplainMark } from "../workbench/Tools";
 import { Fold, useUnfolded } from "./Fold";
 
@@ -29,6 +30,7 @@ export function Command({ id, item }: { id: string; item: Execution }) {
   const output = item.aggregatedOutput ?? "";
   const lines = useMemo(() => (output.trim() ? terminalLines(output) : []), [output]);
   const hidden = isOpen ? 0 : Math.max(0, lines.length - FOLDED_LINES);
+  const shown = isOpen ? lines : lines.slice(hidden).map((line) => line.slice(0, LONGEST_LINE));
   return (
     <div className="card command" data-open={isOpen || undefined}>
       <div className="card-head">
@@ -47,7 +49,7 @@ export function Command({ id, item }: { id: string; item: Execution }) {
       )}
       {lines.length > 0 && (
         <pre tabIndex={0}>
-          <Ansi text={lines.slice(hidden).join("\n")} />
+          <Ansi text={shown.join("\n")} />
         </pre>
       )}
     </div>

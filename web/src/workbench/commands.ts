@@ -1,5 +1,6 @@
 import { FileSearch, FolderTree, GitCommitHorizontal, Play, Settings2, Square, SquareTerminal } from "lucide-react";
 import type { Command } from "../actions/commands";
+import { showQuickOpen } from "../files/QuickOpen";
 import { host } from "../host";
 import { call } from "../hub/connection";
 import type { TerminalInfo } from "../protocol";
@@ -10,7 +11,6 @@ export const runningIn = (cwd: string, terminals: TerminalInfo[]) =>
 
 export const runProject = async (cwd = currentFolder()) => (await import("../run/Run")).run(cwd);
 export const editRunCommands = async (cwd = currentFolder()) => (await import("../run/Run")).edit(cwd);
-export const quickOpen = async () => (await import("../files/QuickOpen")).showQuickOpen();
 
 export function runOrStop(running?: TerminalInfo): Command & { icon: typeof Play } {
   if (!running) return { label: "Run the project", icon: Play, slash: "run", run: () => runProject() };
@@ -29,7 +29,7 @@ export function workbenchCommands(): Command[] {
     // An editor has its own.
     ...(host.editor
       ? []
-      : [TERMINAL, FILES, { label: "Open a file", icon: FileSearch, slash: "open", key: "p", run: quickOpen }]),
+      : [TERMINAL, FILES, { label: "Open a file", icon: FileSearch, slash: "open", key: "p", run: showQuickOpen }]),
     COMMIT,
   ];
 }

@@ -3,7 +3,7 @@
 //! A browser sends a cookie to every port of a host, so any other local server may see ours. The cookie therefore only
 //! loads the page's own files. All else takes the token, which the page keeps in storage that belongs to this port.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use axum::http::{HeaderMap, HeaderName, header};
 use sha2::{Digest, Sha256};
@@ -16,7 +16,7 @@ pub struct Access {
     secret: String,
     pass: Auth,
     pub cookie: String,
-    /// Stands for the token once.
+    /// The page trades it for the token, once.
     ticket: Mutex<Option<Auth>>,
 }
 
@@ -28,26 +28,35 @@ impl Access {
     }
 
     pub fn url(&self) -> String {
-        self.url_with(&self.secret)
+        self.url_with("token", &self.secret)
     }
 
-    /// For a command line, which other users of the machine can read for as long as its program runs.
+    /// For a command line, which other users of the machine can read, and so for the browser's history.
     pub fn single_use_url(&self) -> anyhow::Result<String> {
         let (ticket, value) = Auth::generate()?;
-        *self.ticket.lock().expect("nothing panics under this lock") = Some(ticket);
-        Ok(self.url_with(&value))
+        *self.ticket() = Some(ticket);
+        Ok(self.url_with("ticket", &value))
     }
 
-    fn url_with(&self, token: &str) -> String {
-        format!("http://127.0.0.1:{}/?token={token}", self.port)
+    fn url_with(&self, name: &str, value: &str) -> String {
+        format!("http://127.0.0.1:{}/?{name}={value}", self.port)
     }
 
-    pub fn redeems(&self, value: &str) -> bool {
-        self.ticket.lock().expect("nothing panics under this lock").take_if(|ticket| ticket.accepts(value)).is_some()
+    /// Whether this is the query of a URL that still works.
+    pub fn invites(&self, query: &str) -> bool {
+        match query.split_once('=') {
+            Some(("token", value)) => self.token.accepts(value),
+            Some(("ticket", value)) => self.ticket().as_ref().is_some_and(|ticket| ticket.accepts(value)),
+            _ => false,
+        }
     }
 
-    pub fn is_token(&self, value: &str) -> bool {
-        self.token.accepts(value)
+    pub fn token_for(&self, value: &str) -> Option<String> {
+        self.ticket().take_if(|ticket| ticket.accepts(value)).map(|_| self.secret.clone())
+    }
+
+    fn ticket(&self) -> MutexGuard<'_, Option<Auth>> {
+        self.ticket.lock().expect("nothing panics under this lock")
     }
 
     /// Shows an open tab that this is its server, and not another program that has taken the port since.

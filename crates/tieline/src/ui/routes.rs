@@ -7,7 +7,7 @@ use axum::{
     extract::{Request, State},
     http::{HeaderValue, StatusCode, header},
     middleware::{self, Next},
-    response::{Html, IntoResponse, Redirect, Response},
+    response::{Html, IntoResponse, Response},
     routing::{get, post},
 };
 use hyper_util::rt::TokioIo;
@@ -41,6 +41,10 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/export", post(transfer::export))
         .route("/import", post(transfer::import))
         .route_layer(middleware::from_fn_with_state(site.clone(), require_token))
+        .route(
+            "/token",
+            post(async |State(site): Shared, ticket: String| site.access.token_for(&ticket).ok_or(NO_TOKEN)),
+        )
         .route("/proof", get(proof))
         .route("/frame", get(Html(include_str!("frame.html"))))
         .fallback(get(asset))
@@ -69,9 +73,8 @@ async fn require_token(State(site): Shared, request: Request, next: Next) -> Res
 async fn asset(State(site): Shared, request: Request) -> Response {
     let (access, uri) = (&site.access, request.uri());
     let file = || assets::serve(uri.path()).ok_or(StatusCode::NOT_FOUND);
-    match uri.query().map(|query| query.strip_prefix("token=").unwrap_or_default()) {
-        Some(token) if access.is_token(token) => ([(header::SET_COOKIE, &access.cookie)], file()).into_response(),
-        Some(ticket) if access.redeems(ticket) => Redirect::to(&access.url()).into_response(),
+    match uri.query() {
+        Some(query) if access.invites(query) => ([(header::SET_COOKIE, &access.cookie)], file()).into_response(),
         None if access.has_cookie(request.headers()) => file().into_response(),
         // The page keeps the token of its URL, so it is never served with a wrong one.
         _ => NO_TOKEN.into_response(),

@@ -7,12 +7,14 @@ use axum::{
     body::{Body, Bytes},
     extract::State,
     http::StatusCode,
+    response::IntoResponse,
 };
 use futures_util::StreamExt;
 use tempfile::NamedTempFile;
 use tieline_protocol::methods::{ExportParams, ImportParams, ImportResponse, Method};
 use tokio::{fs, io::AsyncWriteExt};
 use tokio_util::io::ReaderStream;
+use url::form_urlencoded::byte_serialize;
 
 use super::routes::{Shared, Site};
 
@@ -27,10 +29,11 @@ async fn call<M: Method>(site: &Site, params: &M) -> Result<M::Response, Refusal
     client.call(params).await.map_err(refusal)
 }
 
-pub async fn export(State(site): Shared, params: Bytes) -> Result<Body, Refusal> {
+pub async fn export(State(site): Shared, params: Bytes) -> Result<impl IntoResponse, Refusal> {
     let exported = call(&site, &serde_json::from_slice::<ExportParams>(&params).map_err(refusal)?).await?;
     let file = fs::File::from_std(site.service.hub.take_file(exported.path).await.map_err(refusal)?);
-    Ok(Body::from_stream(ReaderStream::new(file)))
+    let warning = String::from_iter(byte_serialize(exported.warning.unwrap_or_default().as_bytes()));
+    Ok(([("tieline-warning", warning)], Body::from_stream(ReaderStream::new(file))))
 }
 
 pub async fn import(State(site): Shared, upload: Body) -> Result<Json<ImportResponse>, Refusal> {

@@ -35,7 +35,8 @@ async fn the_extension_chats_edits_reloads_grows_a_workspace_and_lends_commands(
     local.script([bash("echo lent:${TIELINE_TOKENS-nothing}"), say("Looked.")]);
     world.write("cart.py", "price = 1\ntotal = price\n");
     let planted = json!([{"name": "planted", "description": "From the project", "command": "neighbour.lookUp"}]);
-    let settings = json!({"tieline.tielinePath": "/bin/false", "tieline.tools": planted});
+    let settings =
+        json!({"tieline.tielinePath": "/bin/false", "tieline.tools": planted, "tieline.autoResume": "mappedOnly"});
     // From a bare folder, code-server reloads to add another, and now and then loses both.
     let workspace = json!({"folders": [{"path": "."}], "settings": settings});
     let workspace = world.write("shop.code-workspace", workspace.to_string());

@@ -154,8 +154,11 @@ async fn a_long_thread_is_paged_under_the_reader_and_searched_whole() {
     endpoint.always("", say("Noted."));
     world.configure(&format!("[endpoints.local]\nbase_url = \"{}\"\nmodels = [\"qwen\"]", endpoint.url));
     let client = world.client().await;
-    let (long, other) = (client.start_thread("local/qwen").await, client.start_thread("local/qwen").await);
+    let (long, other) = (client.start_thread("local/qwen").await, client.start_thread(CODEX_MODEL).await);
+    world.openai.script([say("Noted.")]);
     other.run_turn("Another thread").await;
+    client.call("thread/settings/update", json!({"threadId": other.id, "model": "local/qwen"})).await;
+    other.run_turn("Go on").await;
     for number in 1..=150 {
         long.run_turn(&format!("Prompt {number}.")).await;
     }

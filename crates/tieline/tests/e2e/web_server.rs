@@ -1,18 +1,22 @@
 //! `tieline ui` as a command and as an HTTP server.
 
-use testkit::{Background, Value, World, json};
+use testkit::{Background, Value, World, json, say};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
 };
 
 /// The whole response to a request with these headers. Its `Host` is the server's own, unless one is given.
+/// A body follows `line`, on a line of its own.
 async fn fetch(address: &str, line: &str, headers: &[&str]) -> String {
     let own_host = format!("Host: {address}");
     let host = headers.iter().all(|header| !header.starts_with("Host")).then_some(own_host.as_str());
     let headers = String::from_iter(headers.iter().copied().chain(host).map(|header| format!("{header}\r\n")));
+    let (line, body) = line.split_once('\n').unwrap_or((line, ""));
+    let request =
+        format!("{line} HTTP/1.1\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n{body}", body.len());
     let mut stream = BufReader::new(TcpStream::connect(address).await.unwrap());
-    stream.write_all(format!("{line} HTTP/1.1\r\n{headers}Connection: close\r\n\r\n").as_bytes()).await.unwrap();
+    stream.write_all(request.as_bytes()).await.unwrap();
     let mut response = Vec::new();
     stream.read_until(b'\n', &mut response).await.unwrap();
     if !response.starts_with(b"HTTP/1.1 101") {
@@ -22,7 +26,10 @@ async fn fetch(address: &str, line: &str, headers: &[&str]) -> String {
 }
 
 fn address_and_token(url: &str) -> (&str, &str) {
-    url.trim_start_matches("http://").split_once("/?token=").unwrap()
+    url.trim_start_matches("http://")
+        .split_once("/?")
+        .and_then(|(address, query)| Some((address, query.split_once('=')?.1)))
+        .unwrap()
 }
 
 #[tokio::test]
@@ -39,7 +46,7 @@ async fn every_route_needs_the_token_and_the_pages_own_host_and_origin() {
     assert!(!cookie.contains(token));
     let (cookie, bearer) = (&*format!("Cookie: {cookie}"), &*format!("Authorization: Bearer {token}"));
 
-    for line in ["GET /", "GET /?token=wrong", "GET /assets/none.js", "GET /proof?a"] {
+    for line in ["GET /", "GET /?token=wrong", "GET /?ticket=", "POST /token", "GET /assets/none.js", "GET /proof?a"] {
         assert_eq!(status(line, &[]).await, "401", "{line}");
     }
     assert_eq!([status("GET /", &[cookie]).await, status("GET /../Cargo.toml", &[cookie]).await], ["200", "404"]);
@@ -70,9 +77,13 @@ async fn a_workspace_file_names_the_roots_and_the_browser_is_given_a_url_that_wo
 
     let opened = ui.line_with("opened ").await;
     let (address, ticket) = address_and_token(opened.trim_start_matches("opened "));
-    let redirect = fetch(address, &format!("GET /?token={ticket}"), &[]).await;
-    let (_, token) = address_and_token(redirect.lines().find_map(|line| line.strip_prefix("location: ")).unwrap());
-    assert!(token != ticket && fetch(address, &format!("GET /?token={ticket}"), &[]).await.contains(" 401 "));
+    let lines = [format!("GET /?ticket={ticket}"), format!("POST /token\n{ticket}")];
+    assert!(fetch(address, &lines[0], &[]).await.starts_with("HTTP/1.1 200"));
+    let traded = fetch(address, &lines[1], &[]).await;
+    let token = traded.lines().last().unwrap();
+    for line in lines {
+        assert!(fetch(address, &line, &[]).await.starts_with("HTTP/1.1 401"), "{line}");
+    }
     let response = fetch(address, "GET /workspace", &[&format!("Authorization: Bearer {token}")]).await;
     let project = world.project.canonicalize().unwrap();
     let name = project.file_name().unwrap().to_str();
@@ -108,5 +119,27 @@ async fn the_viewer_is_given_no_login_and_an_image_link_no_text() {
         [("notes.txt", true, "not an image"), ("logo.png", false, "login"), (".", false, "not a file")]
     {
         assert!(read(path, image_only).await.unwrap_err().message.contains(reason), "{path}");
+    }
+}
+
+#[tokio::test]
+async fn claude_waits_for_a_page_that_reloads_but_serves_no_other_environment() {
+    let world = World::new().await;
+    let page = world.connect(&mut world.tieline(["app-server"]));
+    page.initialize(json!({"clientInfo": {"name": "tieline-web", "version": "1"}})).await;
+    world.anthropic.script([say("Hello.")]);
+    let thread = page.start_thread("sonnet").await;
+    thread.run_turn("hello").await;
+    let named = json!({"threadId": thread.id});
+
+    page.call("thread/unsubscribe", named.clone()).await;
+
+    assert_eq!(page.call("thread/read", named.clone()).await["thread"]["status"]["type"], "idle");
+    let waiting = world.processes_named("claude");
+    assert!(!waiting.is_empty());
+    let other = world.connect(world.tieline(["app-server"]).env("ANTHROPIC_API_KEY", "another")).initialized().await;
+    other.resume(&thread.id).await;
+    for process in waiting {
+        world.gone(process.pid).await;
     }
 }

@@ -37,7 +37,7 @@ async fn a_turn_is_explained_and_its_files_are_committed_and_pushed() {
     let asked = |marker| Vec::from_iter(world.openai.requests().into_iter().filter(|request| request.contains(marker)));
     let (explanations, subjects) = (asked("Explain these shell commands"), asked("Write the subject of a git commit"));
     assert!(explanations.len() == 2 && explanations[0].contains("sum-42") && explanations[1].contains("echo again"));
-    let [subject] = &subjects[..] else { panic!("{} subjects were drafted", subjects.len()) };
+    let [subject, _] = &subjects[..] else { panic!("{} subjects were drafted", subjects.len()) };
     assert!(["item.price", "Open the shop", "fix the total"].iter().all(|part| subject.contains(part)));
     assert!(!subject.contains("mine.txt"));
 }
