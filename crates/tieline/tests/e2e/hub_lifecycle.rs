@@ -121,7 +121,8 @@ async fn the_hub_keeps_nothing_of_the_front_that_started_it() {
     let world = World::new().await;
     world.anthropic.script([say("Hello.")]);
     Ran::of(&mut world.command("sh", ["-c", "tieline threads list 7>inherited"])).await.success();
-    world.client().await.start_thread("sonnet").await.run_turn("hi").await;
+    let thread = world.client().await.start_thread("sonnet").await;
+    thread.run_turn("hi").await;
     let open_files = |pid: u32| {
         let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
         BTreeSet::from_iter(descriptors.filter_map(|descriptor| fs::read_link(descriptor.path()).ok()))
