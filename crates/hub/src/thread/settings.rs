@@ -100,6 +100,10 @@ impl LiveThread {
         }
         if *agent.id() != self.conversation.record.thread.tieline.agent {
             self.check_may_switch_to(&agent)?;
+            // A native agent has a prompt, and has yet to say which turn that is.
+            if self.conversation.active.is_none() && !self.is_idle() {
+                return Err(Error::invalid("model: a turn is starting on another agent; try again once it has begun"));
+            }
             self.conversation.record.thread.tieline.agent = agent.id().clone();
             fit(&mut settings, &agent);
             self.conversation.record.thread.can_accept_direct_input = Some(true);

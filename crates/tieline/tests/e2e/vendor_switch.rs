@@ -292,3 +292,16 @@ async fn settings_keep_a_thread_on_its_vendor_and_a_vendor_out_of_a_folder() {
     assert!(refusal.message.contains("out of"), "{refusal:?}");
     assert_eq!(scene.world.openai.requests().len(), 0);
 }
+
+#[tokio::test]
+async fn a_change_of_vendor_right_behind_a_prompt_leaves_that_prompt_with_its_own() {
+    let scene = Scene::new().await;
+    scene.world.openai.script([say("Codex here.")]);
+    let thread = scene.world.client().await.start_thread(CODEX_MODEL).await;
+
+    let switch = thread.try_call("thread/settings/update", json!({"model": endpoints::MODEL}));
+    let (turn, switched) = tokio::join!(biased; thread.start_turn("go"), switch);
+
+    assert!(switched.err().is_none_or(|refusal| refusal.message.contains("a turn is starting")));
+    assert_eq!(turn.completed().await.answer(), "Codex here.");
+}
