@@ -100,6 +100,17 @@ async fn stdin_is_the_prompt_or_its_context_and_a_silent_pipe_is_left_unread() {
 }
 
 #[tokio::test]
+async fn a_slow_pipeline_that_was_typed_at_a_terminal_is_waited_for() {
+    let world = World::new().await;
+    world.openai.script([say("Done.")]);
+    let typed = "mkfifo slow; cat slow | tieline run explain; exit";
+    let terminal = testkit::Terminal::open(&world.command("bash", ["-mc", typed]));
+    terminal.wait_for_text("Waiting for stdin").await;
+    world.write("slow", "3 tests failed");
+    assert!(terminal.exit_status().await.success() && world.openai.last_request().contains("3 tests failed"));
+}
+
+#[tokio::test]
 async fn bad_usage_exits_with_2_and_starts_nothing() {
     let world = World::new().await;
     world.write("bad.json", r#"{"type": "banana"}"#);

@@ -2,6 +2,10 @@
 
 use std::{io::IsTerminal, time::Duration};
 
+use rustix::{
+    process::{getpgid, getpgrp, getppid},
+    termios::tcgetpgrp,
+};
 use tieline_protocol::methods::MAX_PROMPT_BYTES;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
@@ -20,13 +24,23 @@ pub async fn read(prompt: Option<String>) -> anyhow::Result<(String, Option<Stri
                 return Ok((prompt, None));
             }
             if tokio::time::timeout(PATIENCE, stdin.fill_buf()).await.is_err() {
-                output::note("note: stdin was silent for 3 s, so it is left unread; `</dev/null` skips this wait");
-                return Ok((prompt, None));
+                if !is_typed_pipeline() {
+                    output::note("note: stdin was silent for 3 s, so it is left unread; `</dev/null` skips this wait");
+                    return Ok((prompt, None));
+                }
+                output::note("Waiting for stdin…");
             }
             Ok((prompt, Some(to_end(stdin).await?).filter(|context| !context.trim().is_empty())))
         }
         _ => Ok((to_end(stdin).await?, None)),
     }
+}
+
+/// A shell gives what a person types a process group of its own, and the terminal. Their `make | tieline run …` is
+/// meant, however slow it is.
+fn is_typed_pipeline() -> bool {
+    let (own, parents) = (getpgrp(), getpgid(getppid()));
+    tcgetpgrp(std::io::stderr()) == Ok(own) && parents.is_ok_and(|group| group != own)
 }
 
 async fn to_end(stdin: BufReader<tokio::io::Stdin>) -> anyhow::Result<String> {
@@ -42,12 +56,5 @@ async fn to_end(stdin: BufReader<tokio::io::Stdin>) -> anyhow::Result<String> {
 
 /// Text as editors and shells save it: UTF-8, or UTF-16 with a byte order mark.
 pub fn decode(bytes: &[u8]) -> String {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(rest.as_chunks().0.iter().copied().map(unit)))
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
