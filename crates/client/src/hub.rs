@@ -10,7 +10,7 @@ use semver::Version;
 use tieline_config::{Environment, Home, Host};
 use tieline_protocol::{
     VERSION,
-    methods::{Descent, HelloParams, HubStatus, HubStopParams, Transport},
+    methods::{Descent, HelloParams, HubStatus, HubStopParams, Method, Transport},
 };
 
 use crate::{
@@ -155,6 +155,11 @@ impl Hub {
     /// An initialized client. `name` is the originator of the threads that it starts.
     pub async fn connect(&self, name: &str) -> Result<(Client, Events), Error> {
         Client::initialize(self.link_async().await?, name).await
+    }
+
+    /// Makes one call, on a connection of its own.
+    pub async fn call<M: Method>(&self, name: &str, params: &M) -> Result<M::Response, Error> {
+        self.connect(name).await?.0.call(params).await
     }
 
     /// [`Hub::link`] for use on a runtime.

@@ -18,8 +18,7 @@ const SILENCE_IS_REMEMBERED: Duration = Duration::from_mins(2);
 /// Each hub's answer with its host. Without `--host`, they are this machine's and those of all the hosts.
 /// A host that cannot answer is named on stderr.
 pub async fn survey<M: Method>(hub: &Hub, params: &M) -> anyhow::Result<Vec<(Option<String>, M::Response)>> {
-    let ask =
-        async |hub: &Hub| -> Result<_, Error> { Ok((name(hub), hub.connect("tieline").await?.0.call(params).await?)) };
+    let ask = async |hub: &Hub| -> Result<_, Error> { Ok((name(hub), hub.call("tieline", params).await?)) };
     let Config { hosts, host_timeout, .. } =
         if hub.host().is_some() { Config::default() } else { Config::load(hub.home())? };
     let others = join_all(hosts.iter().map(async |host| {

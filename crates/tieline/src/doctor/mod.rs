@@ -195,7 +195,7 @@ fn git(environment: &Environment) -> Result<String> {
 
 async fn store(environment: &Environment) -> Result<String> {
     let hub = Hub::for_upkeep(environment);
-    hub.connect("tieline").await?.0.call(&JobListParams { limit: Some(1), ..JobListParams::default() }).await?;
+    hub.call("tieline", &JobListParams { limit: Some(1), ..JobListParams::default() }).await?;
     Ok(format!("the hub reads {}", hub.home().store().display()))
 }
 

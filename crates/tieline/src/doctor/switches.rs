@@ -71,7 +71,7 @@ async fn codex(environment: &Environment) -> Result<()> {
         bail!("{} turns tieline's MCP server off; remove `enabled = false` from its entry", file.display());
     }
     if Config::load(&Home::locate(environment)).is_ok_and(|config| config.review_gate) {
-        let listed = Hub::for_upkeep(environment).connect("tieline").await?.0.call(&HooksList {}).await?;
+        let listed = Hub::for_upkeep(environment).call("tieline", &HooksList {}).await?;
         let mut hooks = listed.data.iter().flat_map(|folder| &folder.hooks);
         let is_idle =
             |hook: &Hook| hook.command.ends_with(codex_gate::HOOK) && !(hook.enabled && hook.trust_status == "trusted");

@@ -24,7 +24,7 @@ use crate::worker::{relay, request};
 pub const SUBMIT: &str = "StructuredOutput";
 
 /// Claude Code writes a transcript in batches. It catches up before a stop, but not before a tool call.
-const TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
+const TRANSCRIPT_LAG: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(20);
 /// What Claude Code puts around a later message to a subagent.
 const FOLLOW_UP: (&str, &str) = (

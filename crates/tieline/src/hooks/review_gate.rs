@@ -84,7 +84,7 @@ fn is_job(environment: &Environment, session: &str) -> Result<bool> {
         return Ok(false);
     }
     block_on(async {
-        let job = hub.connect("tieline").await?.0.call(&JobReadParams { job: session.to_owned() }).await;
+        let job = hub.call("tieline", &JobReadParams { job: session.to_owned() }).await;
         Ok(job.is_ok_and(|job| !job.status.has_ended()))
     })
 }
@@ -129,7 +129,7 @@ fn review(before: &State, reviewer: Vendor, config: &Config, environment: &Envir
     let params = ReviewStartParams { target, focus, agent, limits, cwd, ..ReviewStartParams::default() };
     let (hub, until_ms) = (Hub::for_upkeep(environment), now_ms() + i64::from(TIME_LIMIT_MS));
     block_on(async {
-        let Some(job) = hub.connect("tieline").await?.0.call(&params).await?.jobs.pop() else { return Ok(Vec::new()) };
+        let Some(job) = hub.call("tieline", &params).await?.jobs.pop() else { return Ok(Vec::new()) };
         let job = worker::wait(&hub, job.thread_id.to_string(), until_ms).await?;
         if let Some(cause) = &job.error {
             bail!("{cause}");

@@ -77,10 +77,8 @@ fn judge(agent: &str, leg: &Leg, message: Option<&str>, may_be_repeat: bool) -> 
 
 /// Nobody will read its result, and a retry would work beside it.
 fn cancel(environment: &Environment, job: &str) -> Result<()> {
-    block_on(async {
-        let (client, _) = Hub::for_upkeep(environment).connect("tieline").await?;
-        Ok(client.call(&JobCancelParams { job: job.to_owned() }).await.map(drop)?)
-    })
+    let (hub, params) = (Hub::for_upkeep(environment), JobCancelParams { job: job.to_owned() });
+    block_on(async { Ok(hub.call("tieline", &params).await.map(drop)?) })
 }
 
 /// Claude Code does not send back an agent that has submitted its answer, so that is checked beforehand.

@@ -73,7 +73,9 @@ impl Approval {
         });
         let Some(allow) = allow else { return false };
         // It may have been answered in another client meanwhile.
-        super::ask(hub, &JobApproveParams { job: self.job.to_string(), question: self.question, allow }).await.ok();
+        hub.call(super::NAME, &JobApproveParams { job: self.job.to_string(), question: self.question, allow })
+            .await
+            .ok();
         true
     }
 }

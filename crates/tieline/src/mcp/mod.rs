@@ -23,8 +23,7 @@ use tieline_config::Environment;
 use tieline_protocol::{
     ThreadId, VERSION,
     methods::{
-        JobCancelParams, Method, ToolCallParams, ToolCallResponse, ToolCaller, ToolListParams, ToolWaitParams,
-        Transport,
+        JobCancelParams, ToolCallParams, ToolCallResponse, ToolCaller, ToolListParams, ToolWaitParams, Transport,
     },
 };
 use tokio::task::AbortHandle;
@@ -73,6 +72,7 @@ pub async fn run(args: Args, overrides: Vec<String>) -> anyhow::Result<()> {
 }
 
 struct Tools {
+    /// Each call has its own connection, so a long session neither keeps a hub alive nor minds losing one.
     hub: Hub,
     thread: Option<Option<ThreadId>>,
     wait: Option<Duration>,
@@ -83,11 +83,6 @@ struct Tools {
     forms: Arc<approval::Requests>,
     /// For each session that has started a job, the task that keeps a hub running for it.
     expecting: Mutex<HashMap<Option<String>, AbortHandle>>,
-}
-
-/// Each call has its own connection, so a long session neither keeps a hub alive nor minds losing one.
-async fn ask<M: Method>(hub: &Hub, params: &M) -> Result<M::Response, Error> {
-    hub.connect(NAME).await?.0.call(params).await
 }
 
 impl Tools {
@@ -125,7 +120,7 @@ impl Tools {
                     let answer = cancelled.run_until_cancelled(self.relay(call)).await;
                     return answer.unwrap_or_else(|| Ok(ToolCallResponse::text(CANCELLED))).map(complete);
                 }
-                let mut answer = ask(&self.hub, &call).await?;
+                let mut answer = self.hub.call(NAME, &call).await?;
                 self.expect_results(call);
                 let Some(wait) = answer.wait.take() else { return Ok(complete(answer)) };
                 (wait, true)
@@ -138,7 +133,7 @@ impl Tools {
             return answer;
         }
         for job in owned {
-            ask(&self.hub, &JobCancelParams { job }).await?;
+            self.hub.call(NAME, &JobCancelParams { job }).await?;
         }
         Ok(complete(ToolCallResponse::text(CANCELLED)))
     }
@@ -162,7 +157,7 @@ impl ServerHandler for Tools {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let listed =
-            ask(&self.hub, &ToolListParams { caller: self.thread.clone().map(Option::unwrap_or_default) }).await;
+            self.hub.call(NAME, &ToolListParams { caller: self.thread.clone().map(Option::unwrap_or_default) }).await;
         let tools = listed.and_then(|listed| Ok(serde_json::from_value(listed.tools.into())?));
         tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }

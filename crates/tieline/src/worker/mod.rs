@@ -92,11 +92,12 @@ pub async fn wait(hub: &Hub, job: String, until_ms: i64) -> anyhow::Result<JobRe
 async fn start(hub: &Hub) -> anyhow::Result<ThreadId> {
     ensure!(!io::stdin().is_terminal(), "the request goes on stdin; pipe it in, or use `tieline run`");
     let request = Request::parse(&stdin::read(None).await?.0)?;
-    let (client, _) = hub.connect(NAME).await?;
     let job = match request {
-        Request::Start(params) => client.call(&params).await?,
-        Request::Resume(params) => client.call(&params).await?,
-        Request::Review(params) => client.call(&params).await?.jobs.pop().context("there are no changes to review")?,
+        Request::Start(params) => hub.call(NAME, &params).await?,
+        Request::Resume(params) => hub.call(NAME, &params).await?,
+        Request::Review(params) => {
+            hub.call(NAME, &params).await?.jobs.pop().context("there are no changes to review")?
+        }
     };
     Ok(job.thread_id)
 }

@@ -18,7 +18,7 @@ use tokio::{
     sync::mpsc,
 };
 
-use super::{NAME, ask, placed, printing};
+use super::{NAME, placed, printing};
 use crate::output;
 
 const ERASE_LINE: &str = "\r\x1b[K";
@@ -39,9 +39,10 @@ impl Foreground {
             return Ok(ended);
         }
         let cancel = async {
-            let cancels = params.jobs.iter().map(async |job| ask(hub, &JobCancelParams { job: job.clone() }).await);
+            let cancels =
+                params.jobs.iter().map(async |job| hub.call(NAME, &JobCancelParams { job: job.clone() }).await);
             futures_util::future::try_join_all(cancels).await?;
-            ask(hub, &params).await.map(|list| all_placed(hub, list))
+            hub.call(NAME, &params).await.map(|list| all_placed(hub, list))
         };
         tokio::select! {
             ended = cancel => Ok(ended?),
@@ -70,7 +71,7 @@ impl Foreground {
                     let allow = line?.is_some_and(|line| ["y", "yes"].contains(&line.trim().to_lowercase().as_str()));
                     if let Some((job, question)) = screen.asked.take() {
                         screen.jobs.remove(&job);
-                        if let Err(error) = ask(hub, &JobApproveParams { job: job.to_string(), question: question.id, allow }).await {
+                        if let Err(error) = hub.call(NAME, &JobApproveParams { job: job.to_string(), question: question.id, allow }).await {
                             output::note(error);
                         }
                     }

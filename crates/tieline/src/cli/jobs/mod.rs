@@ -86,9 +86,9 @@ pub async fn run(mut command: Command, overrides: Vec<String>) -> anyhow::Result
             return Ok(printing::exit_code([&job]));
         }
         Command::Status(Named { job, json }) => {
-            printing::status(&placed(hub, ask(hub, &JobReadParams { job }).await?), json)?
+            printing::status(&placed(hub, hub.call(NAME, &JobReadParams { job }).await?), json)?
         }
-        Command::Cancel(Named { job, json }) => match placed(hub, ask(hub, &JobCancelParams { job }).await?) {
+        Command::Cancel(Named { job, json }) => match placed(hub, hub.call(NAME, &JobCancelParams { job }).await?) {
             job if json => output::json(&job)?,
             job => output::line(format_args!("Job {} has ended as {}.", printing::id(&job), job.status))?,
         },
@@ -109,13 +109,9 @@ fn placed(hub: &Hub, job: JobResult) -> JobResult {
     JobResult { host: hosts::name(hub), ..job }
 }
 
-async fn ask<M: Method>(hub: &Hub, params: &M) -> Result<M::Response, tieline_client::Error> {
-    hub.connect(NAME).await?.0.call(params).await
-}
-
 /// Asks for new work. What the hub finds wrong with the request is a mistake on the command line.
 async fn start<M: Method>(hub: &Hub, params: &M) -> anyhow::Result<M::Response> {
-    match hub.connect(NAME).await?.0.call(params).await {
+    match hub.call(NAME, params).await {
         Err(tieline_client::Error::Refused(error)) if error.code == tieline_protocol::Error::INVALID => {
             Err(crate::usage_error(error.message))
         }

@@ -113,7 +113,8 @@ pub fn status(job: &JobResult, json: bool) -> io::Result<()> {
     }
     let stats = &job.stats;
     let time = jiff::SignedDuration::from_secs((stats.duration_ms / 1000).cast_signed());
-    let (items, commands, usage) = (stats.total_items, stats.commands, stats.usage);
+    let (steps, commands) =
+        (output::count(stats.total_items as usize, "step"), output::count(stats.commands as usize, "command"));
     let facts = [
         ("job", Some(id(job))),
         ("name", job.name.clone()),
@@ -128,8 +129,8 @@ pub fn status(job: &JobResult, json: bool) -> io::Result<()> {
         (
             "work",
             Some(format!(
-                "{time:#}, {items} steps, {commands} commands, {} tokens in, {} out",
-                usage.input_tokens, usage.output_tokens
+                "{time:#}, {steps}, {commands}, {} tokens in, {} out",
+                stats.usage.input_tokens, stats.usage.output_tokens
             )),
         ),
         ("log", Some(job.progress_log.display().to_string())),

@@ -1,11 +1,11 @@
 use tieline_client::Hub;
 use tieline_protocol::methods::WorktreeCloseParams;
 
-use super::{Named, ask};
+use super::{NAME, Named};
 use crate::output;
 
 pub async fn close(Named { job, json }: Named, apply: bool, hub: &Hub) -> anyhow::Result<()> {
-    let closed = ask(hub, &WorktreeCloseParams { job, apply }).await?;
+    let closed = hub.call(NAME, &WorktreeCloseParams { job, apply }).await?;
     if json {
         return Ok(output::json(&closed)?);
     }

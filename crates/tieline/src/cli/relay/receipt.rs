@@ -40,7 +40,7 @@ pub struct Report {
 
 pub async fn run(Args { id, allow, decline, report }: Args, hub: &Hub) -> anyhow::Result<ExitCode> {
     if allow || decline {
-        hub.connect(NAME).await?.0.call(&MessageReleaseParams { id: id.clone(), allow }).await?;
+        hub.call(NAME, &MessageReleaseParams { id: id.clone(), allow }).await?;
     }
     let status =
         report.print(hub, &hub.wait(NAME, &MessageReadParams { id, until_ms: report.until_ms() }, drop).await?)?;

@@ -57,7 +57,7 @@ pub async fn run(args: Args, hub: &Hub) -> anyhow::Result<ExitCode> {
     let id = id.or_else(|| Some(ItemId::generate().to_string()));
     // Only this machine's hub knows which chain that agent is in.
     let agents_hop = match is_run_by_session() && hub.host().is_some() {
-        true => Some(hub.here().connect(NAME).await?.0.call(&PeerListParams {}).await?.hop),
+        true => Some(hub.here().call(NAME, &PeerListParams {}).await?.hop),
         false => None,
     };
     let params = MessageSendParams {
