@@ -37,9 +37,18 @@ pub fn megabytes(processes: &[Process]) -> f64 {
     processes.iter().map(|process| shared_out(process.pid).unwrap_or(process.resident_bytes)).sum::<u64>() as f64 / 1e6
 }
 
+/// The most that a process has had resident.
+pub fn peak_megabytes(process: u32) -> f64 {
+    bytes_in(process, "status", "VmHWM:").unwrap() as f64 / 1e6
+}
+
 /// The process's PSS, which divides each shared page among its users. Only Linux has it.
 fn shared_out(process: u32) -> Option<u64> {
-    let memory = fs::read_to_string(format!("/proc/{process}/smaps_rollup")).ok()?;
-    let kilobytes = memory.lines().find_map(|line| line.strip_prefix("Pss:"))?.trim().strip_suffix(" kB")?;
+    bytes_in(process, "smaps_rollup", "Pss:")
+}
+
+fn bytes_in(process: u32, file: &str, field: &str) -> Option<u64> {
+    let memory = fs::read_to_string(format!("/proc/{process}/{file}")).ok()?;
+    let kilobytes = memory.lines().find_map(|line| line.strip_prefix(field))?.trim().strip_suffix(" kB")?;
     Some(kilobytes.parse::<u64>().ok()? * 1024)
 }

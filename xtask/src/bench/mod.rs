@@ -19,6 +19,7 @@ mod stream;
 mod table;
 mod transcripts;
 mod web;
+mod wide;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -66,6 +67,8 @@ pub enum Family {
     FanOut,
     /// A message to an idle thread
     Relay,
+    /// Every command, method and tool in a home of 10,000 threads (or `WIDE_THREADS`), beside one of 100
+    Wide,
 }
 
 pub async fn run(families: &[Family]) -> Result<()> {
@@ -93,6 +96,7 @@ pub async fn run(families: &[Family]) -> Result<()> {
             Family::Search => transcripts::measure_search().await,
             Family::Import => transcripts::measure_import().await,
             Family::Sync => transcripts::measure_sync().await,
+            Family::Wide => wide::measure().await,
         };
         // A whole run takes minutes.
         eprintln!("{}", table::render(&measured));

@@ -7,6 +7,7 @@ use testkit::{Ran, Value, World, json};
 use tokio::process::Command;
 
 use super::{
+    memory::peak_megabytes,
     sampling::{interleaved, timed},
     table::{Pair, Row, Target},
 };
@@ -16,7 +17,7 @@ const SYLLABLES: [&str; 16] =
     ["re", "con", "ta", "in", "fig", "er", "lo", "ad", "par", "se", "mo", "de", "al", "ing", "ex", "ut"];
 
 /// A transcript, and the text of its messages. The text is seeded, and its words are as unevenly common as real ones.
-struct Session {
+pub struct Session {
     id: String,
     cwd: PathBuf,
     lines: String,
@@ -26,12 +27,12 @@ struct Session {
 }
 
 /// The word that is `rank`th most common.
-fn word(rank: usize) -> String {
+pub fn word(rank: usize) -> String {
     format!("{rank:x}").chars().filter_map(|digit| Some(SYLLABLES[digit.to_digit(16)? as usize])).collect()
 }
 
 impl Session {
-    fn new(world: &World, number: usize) -> Self {
+    pub fn new(world: &World, number: usize) -> Self {
         let id = format!("00000000-0000-4000-8000-{number:012}");
         Self {
             id,
@@ -43,7 +44,7 @@ impl Session {
         }
     }
 
-    fn words(&mut self, count: usize) -> String {
+    pub fn words(&mut self, count: usize) -> String {
         let mut next = || {
             self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
             word(VOCABULARY.powf((self.random >> 11) as f64 / (1_u64 << 53) as f64) as usize)
@@ -62,7 +63,7 @@ impl Session {
         self.records += 1;
     }
 
-    fn say(&mut self, role: &str, words: usize) {
+    pub fn say(&mut self, role: &str, words: usize) {
         let text = self.words(words);
         writeln!(self.text, "{}", text.replace('\n', " ")).unwrap();
         self.record(role, json!([{"type": "text", "text": text}]), Value::Null);
@@ -82,7 +83,7 @@ impl Session {
         );
     }
 
-    fn save(&self, world: &World, folder: usize) -> PathBuf {
+    pub fn save(&self, world: &World, folder: usize) -> PathBuf {
         world.write(world.claude_home.join(format!("projects/{folder}/{}.jsonl", self.id)), &self.lines)
     }
 }
@@ -93,7 +94,7 @@ async fn run(mut command: Command) -> (f64, String) {
 }
 
 /// Filling a store can take longer than the rig waits for a command.
-async fn prepare(world: &World, args: &[&str]) {
+pub async fn prepare(world: &World, args: &[&str]) {
     assert!(world.tieline(args).output().await.unwrap().status.success());
 }
 
@@ -145,13 +146,10 @@ pub async fn measure_import() -> Vec<Row> {
     let import = async || {
         prepare(&world, &["threads", "list"]).await;
         let (time, _) = run(world.tieline(["threads", "import", &file])).await;
-        let status = fs::read_to_string(format!("/proc/{}/status", world.hub_pid().await)).unwrap();
-        let peak = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
+        let peak = peak_megabytes(world.hub_pid().await);
         world.stop_hub().await;
         fs::remove_dir_all(&world.tieline_home).unwrap();
-        [time, peak.unwrap() * 1024.0 / 1e6]
+        [time, peak]
     };
     let [time, memory] =
         interleaved(5, import, async || [run(world.command("jq", ["empty", &file])).await.0, 0.0]).await;
