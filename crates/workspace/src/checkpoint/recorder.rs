@@ -40,6 +40,7 @@ struct Interval {
 
 impl Recorder {
     pub fn start(snapshots: Arc<Snapshots>, owner: &str) -> Result<Self> {
+        snapshots.stored().clear();
         let (last_begun_ms, start) = (now_ms(), snapshots.take(owner)?);
         let (owner, last) = (owner.to_owned(), start.clone());
         let ready_ms = snapshots.newest_change_ms().min(now_ms());

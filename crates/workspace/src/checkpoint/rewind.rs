@@ -11,8 +11,12 @@ use super::{
 };
 use crate::{
     Diff, Result, Snapshot, Snapshots,
+    git::Difference,
     merge::{Content, Merge},
 };
+
+/// The contents of this many steps are in memory at once. Fewer would spend the time on starting git.
+const STEPS_PER_READ: usize = 16;
 
 /// The files as they would be without some turns' changes. Nothing is written until [`Rewind::apply`].
 pub struct Rewind<'a> {
@@ -29,19 +33,22 @@ impl<'a> Rewind<'a> {
     pub fn plan(snapshots: &'a Snapshots, owner: &'a str, checkpoints: &[Checkpoint]) -> Result<Self> {
         let (now, merge) = (snapshots.take(owner)?, Merge::new(snapshots.root()));
         let mut rewind = Self { snapshots, owner, now, merge, probable: HashSet::new(), left_alone: BTreeMap::new() };
-        for checkpoint in checkpoints.iter().rev() {
-            checkpoint.steps.iter().rev().try_for_each(|step| rewind.take_back(step))?;
-            rewind.left_alone.extend(checkpoint.unheld.iter().map(|path| (path.into(), Unclaimed::NotHeld)));
+        let steps = Vec::from_iter(checkpoints.iter().flat_map(|checkpoint| &checkpoint.steps).rev());
+        let files = snapshots.differences_of_each(steps.iter().map(|step| (&step.before, &step.after)))?;
+        for (steps, files) in steps.chunks(STEPS_PER_READ).zip(files.chunks(STEPS_PER_READ)) {
+            let changes = steps.iter().zip(files).flat_map(|(step, files)| files.iter().zip(&step.claims));
+            rewind.take_back(&Vec::from_iter(changes.filter(|(_, claim)| **claim != Claim::Other)))?;
         }
+        let unheld = checkpoints.iter().flat_map(|checkpoint| &checkpoint.unheld);
+        rewind.left_alone.extend(unheld.map(|path| (path.into(), Unclaimed::NotHeld)));
         checkpoints.first().map_or(Ok(()), |first| rewind.name_other_changes(&first.start))?;
         Ok(rewind)
     }
 
-    fn take_back(&mut self, step: &Step) -> Result<()> {
-        let files = self.snapshots.differences(&step.before, &step.after)?;
-        let claimed = || files.iter().zip(&step.claims).filter(|(_, claim)| **claim != Claim::Other);
-        let held = self.snapshots.contents(claimed().map(|(file, _)| file))?;
-        for (file, claim) in claimed() {
+    /// `changes` are newest first.
+    fn take_back(&mut self, changes: &[(&Difference, &Claim)]) -> Result<()> {
+        let held = self.snapshots.contents(changes.iter().map(|(file, _)| *file))?;
+        for &(file, claim) in changes {
             if *claim == Claim::Shared || !file.is_held() {
                 let reason = if file.is_held() { Unclaimed::Shared } else { Unclaimed::NotHeld };
                 self.left_alone.insert(file.path.clone(), reason);

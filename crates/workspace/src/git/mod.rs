@@ -17,7 +17,9 @@ use std::{
 };
 
 pub use info::{git_info, without_credentials};
-pub(crate) use output::{Difference, Entry, differences, index_line, path_list, paths, records, to_path};
+pub(crate) use output::{
+    Difference, Entry, differences, index_line, path_list, paths, records, take_differences, to_path,
+};
 pub(crate) use repository::Repository;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tieline_config::Environment;

@@ -56,15 +56,21 @@ pub(crate) fn index_line(mode: u32, id: &str, path: &Path) -> Vec<u8> {
 }
 
 /// Reads `--raw -z --no-renames`.
-pub(crate) fn differences(output: &[u8]) -> Vec<Difference> {
+pub(crate) fn differences(mut output: &[u8]) -> Vec<Difference> {
+    take_differences(&mut output)
+}
+
+/// Takes such records from the start of `output`, up to anything else.
+pub(crate) fn take_differences(output: &mut &[u8]) -> Vec<Difference> {
     let entry = |mode: &str, id: &str| {
         u32::from_str_radix(mode, 8).ok().filter(|&mode| mode != 0).map(|mode| Entry { mode, id: id.to_owned() })
     };
-    let mut records = records(output);
     std::iter::from_fn(|| {
-        let mut fields = str::from_utf8(records.next()?).ok()?.trim_start_matches(':').split(' ');
+        let mut parts = (*output).strip_prefix(b":")?.splitn(3, |&byte| byte == 0);
+        let mut fields = str::from_utf8(parts.next()?).ok()?.split(' ');
         let [old_mode, new_mode, old_id, new_id] = [fields.next()?, fields.next()?, fields.next()?, fields.next()?];
-        let path = to_path(records.next()?).to_owned();
+        let path = to_path(parts.next()?).to_owned();
+        *output = parts.next().unwrap_or_default();
         Some(Difference { path, old: entry(old_mode, old_id), new: entry(new_mode, new_id) })
     })
     .collect()

@@ -13,6 +13,7 @@ use std::{
     ffi::OsString,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
+    sync::Mutex,
 };
 
 pub(crate) use placeholder::{MAX_HELD_BYTES, placeholder};
@@ -27,10 +28,12 @@ use crate::{
     ChangedFile, Diff, Error, Result,
     diff::PLAIN_PATCH,
     error::At,
-    git::{Difference, Git, Repository, differences, to_path},
+    git::{Difference, Git, Repository, take_differences, to_path},
 };
 
 const PATHS_PER_COMMAND: usize = 200;
+/// What tieline itself writes into a project, which is no thread's work.
+const OWN_FOLDERS: [&str; 2] = [".tieline/threads", ".tieline/observations"];
 const LARGE_INDEX_BYTES: u64 = 2 << 20;
 
 /// The snapshots of one working tree, or of one folder outside git.
@@ -43,6 +46,8 @@ pub struct Snapshots {
     repository: Option<Repository>,
     /// Places in the folder that hold logins or our own state.
     private: Vec<PathBuf>,
+    /// How many bytes of each file have been stored since a turn last began.
+    stored: Mutex<HashMap<PathBuf, u64>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +79,7 @@ impl Snapshots {
         let private = [home.path().to_owned(), environment.claude_home(), environment.codex_home(), claude_account];
         let inside = |path: PathBuf| Some(path.canonicalize().unwrap_or(path).strip_prefix(&root).ok()?.to_owned());
         let private = private.into_iter().filter_map(inside).collect();
-        Ok(Self { git: shelf.adopt(git), shelf, repository, private })
+        Ok(Self { git: shelf.adopt(git), shelf, repository, private, stored: Mutex::default() })
     }
 
     /// The folder that paths are relative to.
@@ -122,8 +127,24 @@ impl Snapshots {
         if before == after {
             return Ok(Vec::new());
         }
-        let args = ["diff-tree", "-r", "--raw", "-z", "--no-renames", "--end-of-options", &before.0, &after.0, "--"];
-        Ok(differences(&self.git.run(&args)?))
+        Ok(self.differences_of_each([(before, after)])?.concat())
+    }
+
+    /// The same for many pairs, in one run of git.
+    pub(crate) fn differences_of_each<'a>(
+        &self,
+        pairs: impl IntoIterator<Item = (&'a Snapshot, &'a Snapshot)>,
+    ) -> Result<Vec<Vec<Difference>>> {
+        let request = String::from_iter(pairs.into_iter().map(|(before, after)| format!("{} {}\n", before.0, after.0)));
+        let answer =
+            self.git.feed(&["diff-tree", "--stdin", "-r", "--raw", "-z", "--no-renames"], request.as_bytes())?;
+        let mut rest = &answer[..];
+        // Git repeats each pair that it has, and passes over the others.
+        let read = |pair: &str| {
+            rest = rest.strip_prefix(pair.as_bytes())?;
+            Some(take_differences(&mut rest))
+        };
+        request.split_inclusive('\n').map(read).collect::<Option<_>>().ok_or_else(gone)
     }
 
     /// The contents of both sides of some differences, by id, where they are held.
@@ -145,7 +166,10 @@ impl Snapshots {
             rest = after.get(1..)?;
             Some((id.to_owned(), content.to_vec()))
         };
-        let gone = || Error::Refused("git has since removed a version of a file that the snapshot needs".to_owned());
         request.lines().map(read).collect::<Option<_>>().ok_or_else(gone)
     }
+}
+
+fn gone() -> Error {
+    Error::Refused("git has since removed a version of a file that the snapshot needs".to_owned())
 }

@@ -1,13 +1,15 @@
 use std::{
+    collections::HashMap,
     fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::{MutexGuard, PoisonError},
     thread,
 };
 
 use ignore::WalkBuilder;
 
-use super::{MAX_HELD_BYTES, Snapshot, Snapshots, placeholder};
+use super::{MAX_HELD_BYTES, OWN_FOLDERS, Snapshot, Snapshots, placeholder};
 use crate::{
     Error, Result,
     error::{At, if_present},
@@ -16,6 +18,8 @@ use crate::{
 
 /// One snapshot stores at most this much that is new. Further files get placeholders.
 const MAX_NEW_BYTES: u64 = 256 << 20;
+/// A log or a database can differ in every snapshot. One turn stores at most this much of a file's versions.
+const MAX_BYTES_OF_ONE_FILE: u64 = 3 * MAX_HELD_BYTES;
 const MAX_CHANGED_FILES: usize = 200_000;
 const MAX_FILES_OUTSIDE_GIT: usize = 20_000;
 
@@ -64,6 +68,7 @@ impl Snapshots {
 
     pub(super) fn is_private(&self, path: &Path) -> bool {
         self.private.iter().any(|private| path.starts_with(private))
+            || path.parent().is_some_and(|folder| OWN_FOLDERS.iter().any(|own| folder.ends_with(own)))
     }
 
     fn new_files(&self) -> Result<Vec<PathBuf>> {
@@ -99,7 +104,7 @@ impl Snapshots {
             Vec::from_iter(candidates.iter().map(|(path, _)| path).chain(&gone).map(|path| self.root().join(path)));
         let removal = |path: &Path| index_line(0, &"0".repeat(self.id_length()), path);
         let mut edits = Vec::from_iter(gone.iter().flat_map(|path| removal(path)));
-        let (mut held, mut room) = (Vec::new(), MAX_NEW_BYTES);
+        let (mut held, mut room, mut stored) = (Vec::new(), MAX_NEW_BYTES, self.stored());
         for (path, known) in candidates {
             let place = self.root().join(&path);
             let Some(file) = place.symlink_metadata().ok().filter(|file| file.is_file() || file.is_symlink()) else {
@@ -110,14 +115,18 @@ impl Snapshots {
             if known.as_ref() == Some(&noted) {
                 continue;
             }
-            let fits = self.hold_contents() && file.len() <= MAX_HELD_BYTES.min(room);
+            let with_earlier = stored.get(&path).unwrap_or(&0) + file.len();
+            let fits =
+                self.hold_contents() && file.len() <= MAX_HELD_BYTES.min(room) && with_earlier <= MAX_BYTES_OF_ONE_FILE;
             if fits && (file.is_symlink() || rustix::fs::access(&place, rustix::fs::Access::READ_OK).is_ok()) {
                 room -= file.len();
+                stored.insert(path.clone(), with_earlier);
                 held.push(path);
             } else {
                 edits.extend(index_line(noted.mode, &noted.id, &path));
             }
         }
+        drop(stored);
         self.edit_index(&edits)?;
         if !held.is_empty() {
             self.git.feed(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &path_list(held))?;
@@ -126,6 +135,10 @@ impl Snapshots {
             Some(newest) => fs::write(self.shelf.newest_change(), newest.to_string()).at(&self.shelf.newest_change()),
             None => Ok(()),
         }
+    }
+
+    pub(crate) fn stored(&self) -> MutexGuard<'_, HashMap<PathBuf, u64>> {
+        self.stored.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// No snapshot so far holds a change that was made after this time.

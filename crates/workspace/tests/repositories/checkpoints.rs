@@ -67,6 +67,36 @@ fn a_change_beside_another_threads_command_is_named_and_left() {
 }
 
 #[test]
+fn many_steps_are_taken_back_in_order_and_the_mirror_is_no_part_of_them() {
+    let project = Project::new("echo 0 >file; mkdir -p app/.tieline/threads");
+    let mut turn = Turn::start(&project);
+    for step in 1..=20 {
+        turn.tool(true, Tool::Command, &format!("echo {step} | tee file new-{step} >app/.tieline/threads/a.jsonl"));
+        turn.recorder.observe().unwrap();
+    }
+    let (snapshots, checkpoints) = (project.snapshots(), [turn.finish()]);
+
+    let rewind = Rewind::plan(&snapshots, "thread", &checkpoints).unwrap();
+    assert!(rewind.changes().left_alone.is_empty());
+    rewind.apply(&project.root).unwrap();
+
+    assert_eq!(project.sh("ls; cat file app/.tieline/threads/a.jsonl"), "app\nfile\n0\n20\n");
+}
+
+#[test]
+fn a_file_that_keeps_changing_is_stored_only_so_often_in_a_turn() {
+    let project = Project::new("");
+    let mut turn = Turn::start(&project);
+    for step in 1..=5 {
+        project.sh(&format!("head -c 1600000{step} /dev/zero >database"));
+        turn.recorder.observe().unwrap();
+    }
+
+    let objects = r#"git --git-dir "$(echo ~/.tieline/snapshots/*/git)" cat-file --batch-all-objects --batch-check"#;
+    assert_eq!(project.sh(objects).matches("blob 1600000").count(), 3);
+}
+
+#[test]
 fn a_tool_that_ran_before_the_first_snapshot_leaves_no_checkpoint() {
     let project = Project::new("");
     let early = Activity { is_own: true, time: now_ms() - 10..i64::MAX, tool: Tool::Command };
