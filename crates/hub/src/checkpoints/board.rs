@@ -41,6 +41,8 @@ struct Span {
     is_users: bool,
     /// Its item is open, but the thread waits for a person.
     is_paused: bool,
+    /// It runs in the background, and has yet to complete.
+    may_be_server: bool,
 }
 
 /// Notes the work of one thread, or of its subagents, on a board.
@@ -122,6 +124,7 @@ impl Pen {
                 tool,
                 is_users: has_source(item, USER_SHELL),
                 is_paused,
+                may_be_server: false,
             });
             self.board.moments.send_replace(());
         }
@@ -139,6 +142,26 @@ impl Pen {
             span.is_paused = false;
             (span.time.end, span.tool) =
                 (if span.time.end == STILL_RUNNING { end } else { span.time.end }, tool.clone());
+        }
+        self.board.moments.send_replace(());
+    }
+
+    /// For a command whose call has returned. It counts only if it completes within the turn: a server runs for hours,
+    /// and would claim all that a person does meanwhile.
+    pub fn item_in_background(&self, item: &Item, has_ended: bool) {
+        let mut rest = item.clone();
+        rest.id = format!("{} in the background", item.id).into();
+        if !has_ended {
+            self.item_started(&rest, &Fields::default());
+        }
+        let has_completed = matches!(item.body(), ItemBody::CommandExecution { status: ItemStatus::Completed, .. });
+        let mut spans = lock(&self.board.spans);
+        spans.retain(|span| !has_ended || has_completed || !self.owns(span, &rest.id));
+        for span in spans.iter_mut().filter(|span| self.owns(span, &rest.id)) {
+            span.may_be_server = !has_ended;
+            if has_ended {
+                (span.time.end, span.is_paused) = (span.time.end.min(now_ms()), false);
+            }
         }
         self.board.moments.send_replace(());
     }
@@ -180,13 +203,15 @@ impl Pen {
         let Some((_, since)) = readers.extract_if(.., |(thread, _)| *thread == self.thread).last() else {
             return Vec::new();
         };
+        spans.retain(|span| span.thread != self.thread || !span.may_be_server);
         spans
             .iter_mut()
             .filter(|span| span.thread == self.thread)
             .for_each(|span| (span.time.end, span.is_paused) = (span.time.end.min(now), false));
         let activity =
             |span: &Span| Activity { is_own: self.is_own(span), time: span.time.clone(), tool: span.tool.clone() };
-        let activities = spans.iter().filter(|span| span.time.end > since).map(activity).collect();
+        let activities =
+            spans.iter().filter(|span| span.time.end > since && !span.may_be_server).map(activity).collect();
         let oldest = readers.iter().map(|(_, since)| *since).min().unwrap_or(now);
         spans.retain(|span| span.time.end > oldest);
         activities

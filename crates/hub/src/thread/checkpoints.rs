@@ -63,6 +63,7 @@ impl LiveThread {
             (Event::ItemCompleted { item, rest, .. }, Some(pen)) => pen.item_completed(item, rest),
             (Event::Unshown { item, has_ended: false }, Some(pen)) => pen.item_started(item, &Fields::default()),
             (Event::Unshown { item, has_ended: true }, Some(pen)) => pen.item_completed(item, &Fields::default()),
+            (Event::Terminal { item, has_ended, .. }, Some(pen)) => pen.item_in_background(item, *has_ended),
             (Event::Ask { .. }, Some(pen)) => pen.pause(),
             (Event::AskWithdrawn(_), Some(pen)) => pen.resume(),
             _ => {}

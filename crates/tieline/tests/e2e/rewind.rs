@@ -3,11 +3,12 @@
 use std::os::unix::fs::PermissionsExt;
 
 use testkit::{
-    CODEX_MODEL, Gate, Outcome, Ran, Reply, ScriptedApi, Terminal, Thread, Value, World, bash, edit, hold, json, read,
-    say, tool, write,
+    CODEX_MODEL, Gate, Outcome, Ran, Reply, ScriptedApi, Terminal, Thread, Value, World, bash, edit, eventually, hold,
+    json, read, say, tool, write,
 };
 
 use crate::{
+    claude_scene::{in_background, wait_for_file},
     claude_subagents::cast,
     threads::{prompts, unconfined},
 };
@@ -133,6 +134,44 @@ async fn an_edit_made_while_an_approval_waits_is_the_users() {
     rewind(&world, &thread, &["--to", &turn.id, "--yes"]).await.success();
 
     assert_eq!((world.read("a"), world.read("b")), (mine, "b\n".into()));
+}
+
+#[tokio::test]
+async fn a_background_command_counts_if_it_completes_within_its_turn() {
+    let world = World::new().await;
+    repository(&world).await;
+    let (thread, gates) = (unconfined(&world, "sonnet").await, [Gate::new(), Gate::new()]);
+    let build = format!("{}; echo built >built", wait_for_file("../go"));
+    let both = in_background(&build).and(in_background("sleep 600"));
+    world.anthropic.script([hold(&gates[0]).and(both), hold(&gates[1]).and(say("Done."))]);
+    // No other client is told when such a command ends.
+    let terminal_ui = world.connect(&mut world.tieline(["app-server"]));
+    terminal_ui.initialize(json!({"clientInfo": {"name": "codex-tui", "version": "1"}})).await;
+    terminal_ui.resume(&thread.id).await;
+    let turn = thread.start_turn("first").await;
+    gates[0].reached().await;
+    thread.call("tieline/thread/diff", json!({})).await;
+    gates[0].release();
+
+    gates[1].reached().await;
+    world.anthropic.always("", say("Noted."));
+    let is_terminal = |params: &Value| params["item"]["source"] == "unifiedExecStartup";
+    for _ in 0..2 {
+        terminal_ui.next_where("item/started", is_terminal).await;
+    }
+    thread.call("tieline/thread/diff", json!({})).await;
+    world.write("../go", "");
+    terminal_ui.next_where("item/completed", is_terminal).await;
+    thread.call("tieline/thread/diff", json!({})).await;
+    sh(&world, "echo mine >>c").await;
+    gates[1].release();
+    turn.completed().await;
+
+    let has_only_the_build = async || {
+        let changes = thread.call("tieline/thread/diff", json!({})).await;
+        column(&changes["files"], "path") == ["built"] && column(&changes["leftAlone"], "path") == ["c"]
+    };
+    eventually("the turn's checkpoint", has_only_the_build).await;
 }
 
 #[tokio::test]
