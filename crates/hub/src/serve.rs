@@ -114,5 +114,6 @@ async fn run(home: Home, listener: net::UnixListener) -> Result<(), Box<dyn Erro
     timeout(GRACE, hub.threads.tasks.wait()).await.ok();
     closing.cancel();
     timeout(GRACE, async { tokio::join!(connections.join_all(), hub.agents.codex.stop()) }).await.ok();
+    hub.store.settle().await.unwrap_or_else(|error| tracing::warn!("cannot empty the store's log: {error}"));
     Ok(())
 }

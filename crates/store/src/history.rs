@@ -236,12 +236,11 @@ impl Reader<'_> {
         position: i64,
         mut visit: impl FnMut(usize, Turn) -> bool,
     ) -> Result<()> {
-        let key = self.key(thread)?;
-        let count: i64 = self.first("SELECT count(*) FROM turns WHERE thread = ?", [key])?.unwrap_or(0);
+        let (key, count) = (self.key(thread)?, self.turns_up_to(thread, i64::MAX)?);
         let mut statement =
             self.0.prepare_cached("SELECT position, turn FROM turns WHERE thread = ? ORDER BY position DESC")?;
         let rows = statement.query_map([key], |row| <(i64, AsJson<Turn>)>::try_from(row))?;
-        for (number, row) in (1..=count as usize).rev().zip(rows) {
+        for (number, row) in (1..=count).rev().zip(rows) {
             let ((turn_position, AsJson(turn)), mut bytes) = (row?, 0);
             let condition = "thread = ? AND turn = ? AND position > ? ORDER BY position DESC";
             let newest = self.items_where(condition, [key, turn_position, position], |stored| {

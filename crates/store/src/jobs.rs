@@ -4,7 +4,7 @@ use rusqlite::{Connection, params};
 use serde::de::DeserializeOwned;
 use tieline_protocol::{JobResult, Json, ThreadId, methods::JobListParams};
 
-use crate::{Reader, Result, columns::AsJson, write::run};
+use crate::{Reader, Result, columns::AsJson, reader::IDS_BY_PART, write::run};
 
 const DEFAULT_LIMIT: u32 = 50;
 
@@ -46,17 +46,21 @@ impl Reader<'_> {
             [
                 "SELECT thread FROM jobs WHERE thread IN (lower(?1), (SELECT thread FROM sessions WHERE id = lower(?1)))",
                 "SELECT thread FROM jobs WHERE name = ?1 ORDER BY key DESC LIMIT 1",
-                "SELECT thread FROM jobs WHERE lower(?1) IN (substr(thread, 1, length(?1)), substr(thread, -length(?1))) LIMIT 10",
+                &format!("SELECT thread FROM jobs WHERE thread IN ({IDS_BY_PART}) LIMIT 10"),
             ],
         )
     }
 
     pub fn jobs(self, params: &JobListParams) -> Result<Vec<JobResult>> {
-        let sql =
-            "SELECT json_remove(result, '$.content', '$.findings', '$.filesModified', '$.worktree.diff') FROM jobs
-            WHERE NOT (?1 AND ended) AND (?2 IS NULL OR parent = ?2) ORDER BY key DESC LIMIT ?3";
         let parent = params.parent.as_ref().map(ThreadId::as_str);
-        let values = params![params.unfinished, parent, params.limit.unwrap_or(DEFAULT_LIMIT)];
-        self.all(sql, values, |row| row.get(0).map(|AsJson(result)| result))
+        // An index serves only a condition that is spelled out.
+        let sql = format!(
+            "SELECT json_remove(result, '$.content', '$.findings', '$.filesModified', '$.worktree.diff') FROM jobs
+             WHERE {} {} ORDER BY key DESC LIMIT ?2",
+            if parent.is_some() { "parent = ?1" } else { "?1 IS NULL" },
+            if params.unfinished { "AND NOT ended" } else { "" },
+        );
+        let values = params![parent, params.limit.unwrap_or(DEFAULT_LIMIT)];
+        self.all(&sql, values, |row| row.get(0).map(|AsJson(result)| result))
     }
 }

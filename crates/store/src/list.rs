@@ -16,11 +16,30 @@ use crate::{
     history::{page_size, parse_cursor, sql_order},
 };
 
+/// Up to this many threads are quicker to sort than to look for in the order of the list.
+const FEW: usize = 200;
+
 /// A `WHERE` clause and its values.
 #[derive(Default)]
 struct Filter {
     sql: String,
     values: Vec<Value>,
+    /// It names the keys of a few threads.
+    picks_few: bool,
+}
+
+pub(crate) struct Listed {
+    pub thread: Thread,
+    read_state: ReadState,
+    /// The time that the list is sorted by.
+    time: i64,
+}
+
+impl Listed {
+    /// Starts a page at this thread.
+    pub fn cursor(&self) -> String {
+        to_json(&(self.time, &self.thread.id)).to_string()
+    }
 }
 
 impl Filter {
@@ -28,6 +47,11 @@ impl Filter {
         self.sql += " AND ";
         self.sql += condition;
         self.values.extend(values);
+    }
+
+    fn pick(&mut self, ids: &str, value: String) {
+        self.and(&format!("key IN (SELECT key FROM threads WHERE id IN ({ids}))"), [value.into()]);
+        self.picks_few = true;
     }
 
     fn one_of(&mut self, column: &str, list: Option<&Vec<impl Serialize>>) {
@@ -47,7 +71,10 @@ impl Filter {
         filter.one_of("cwd", folders.as_ref());
         filter.one_of("provider", non_empty(&params.model_providers).as_ref());
         filter.one_of("thread ->> 'originator'", non_empty(&params.originators).as_ref());
-        filter.one_of("id", params.included_thread_ids.as_ref());
+        match &params.included_thread_ids {
+            Some(ids) if ids.len() <= FEW => filter.pick("SELECT value FROM json_each(?)", to_json(ids).to_string()),
+            ids => filter.one_of("+id", ids.as_ref()),
+        }
         filter.one_of("id NOT", params.excluded_thread_ids.as_ref());
         let by_kin = params.parent_thread_id.is_some() || params.ancestor_thread_id.is_some();
         match non_empty(&params.source_kinds) {
@@ -64,8 +91,12 @@ impl Filter {
         if let Some(section) = &params.section_id {
             filter.and("section IS ?", [section.clone().into()]);
         }
-        if let Some(project) = &params.project_id {
-            filter.and("project IS ?", [project.clone().into()]);
+        match &params.project_id {
+            Some(Some(project)) => {
+                filter.and("+key IN (SELECT key FROM threads WHERE listed AND project = ?)", [project.clone().into()]);
+            }
+            Some(None) => filter.and("project IS NULL", []),
+            None => {}
         }
         if let Some(term) = &params.search_term {
             filter.and("instr(searchable, ?)", [term.trim().to_lowercase().into()]);
@@ -74,13 +105,13 @@ impl Filter {
             filter.and("thread ->> 'attachedToThreadId' = ?", [thread.to_string().into()]);
         }
         if let Some(parent) = &params.parent_thread_id {
-            filter.and("id IN (SELECT id FROM threads WHERE parent = ?)", [parent.to_string().into()]);
+            filter.pick("SELECT id FROM threads WHERE parent = ?", parent.to_string());
         }
         if let Some(ancestor) = &params.ancestor_thread_id {
-            let descendants = "id IN (WITH RECURSIVE below (id) AS (
+            let descendants = "WITH RECURSIVE below (id) AS (
                 SELECT id FROM threads WHERE parent = ? UNION SELECT threads.id FROM threads JOIN below ON parent = below.id
-            ) SELECT id FROM below)";
-            filter.and(descendants, [ancestor.to_string().into()]);
+            ) SELECT id FROM below";
+            filter.pick(descendants, ancestor.to_string());
         }
         filter
     }
@@ -89,50 +120,65 @@ impl Filter {
 impl Reader<'_> {
     /// When each project's newest thread last had a message, in Unix seconds.
     pub fn project_recency(self) -> Result<Vec<(String, i64)>> {
-        let sql = "SELECT project, max(recency_ms) / 1000 FROM threads
+        let sql = "SELECT project, max(recency_ms) / 1000 FROM threads INDEXED BY threads_by_project
             WHERE listed AND NOT archived AND project NOT NULL GROUP BY project";
         self.all(sql, [], |row| row.try_into())
     }
 
     /// Every page as one, for a filter that picks few threads.
-    pub fn list_whole(self, mut params: ThreadListParams) -> Result<ThreadListResponse> {
-        params.limit = Some(u32::MAX);
-        let mut whole = ThreadListResponse { backwards_cursor: None, ..self.list(&params)? };
-        while let Some(cursor) = whole.next_cursor {
-            params.cursor = Some(cursor);
-            let page = self.list(&params)?;
-            whole.data.extend(page.data);
-            whole.read_states.get_or_insert_default().extend(page.read_states.into_iter().flatten());
-            whole.next_cursor = page.next_cursor;
-        }
-        Ok(whole)
+    pub fn list_whole(self, params: ThreadListParams) -> Result<ThreadListResponse> {
+        Ok(ThreadListResponse { backwards_cursor: None, ..self.list_up_to(&params, usize::MAX)? })
     }
 
     pub fn list(self, params: &ThreadListParams) -> Result<ThreadListResponse> {
+        self.list_up_to(params, page_size(params.limit))
+    }
+
+    fn list_up_to(self, params: &ThreadListParams, limit: usize) -> Result<ThreadListResponse> {
+        let (mut data, mut read_states) = (Vec::new(), BTreeMap::new());
+        let (mut backwards_cursor, mut next_cursor) = (None, None);
+        self.each_listed(params, |listed| {
+            if data.len() == limit {
+                next_cursor = Some(listed.cursor());
+                return Ok(false);
+            }
+            backwards_cursor.get_or_insert_with(|| listed.cursor());
+            read_states.insert(listed.thread.id.clone(), listed.read_state);
+            data.push(listed.thread);
+            Ok(true)
+        })?;
+        Ok(ThreadListResponse { data, read_states: Some(read_states), next_cursor, backwards_cursor })
+    }
+
+    /// Calls `visit` with the threads of the list, from its cursor on, for as long as it returns true.
+    pub(crate) fn each_listed(
+        self,
+        params: &ThreadListParams,
+        mut visit: impl FnMut(Listed) -> Result<bool>,
+    ) -> Result<()> {
         let column = match params.sort_key.unwrap_or_default() {
             SortKey::CreatedAt => "created_ms",
             SortKey::UpdatedAt => "updated_ms",
             SortKey::RecencyAt | SortKey::SectionPosition => "recency_ms",
         };
         let (order, onwards, _) = sql_order(params.sort_direction.unwrap_or(Direction::Desc));
-        let (mut filter, limit) = (Filter::of(params), page_size(params.limit));
+        let mut filter = Filter::of(params);
         if let Some(cursor) = &params.cursor {
             let (time, id): (i64, String) = parse_cursor(cursor)?;
             filter.and(&format!("({column}, id) {onwards} (?, ?)"), [time.into(), id.into()]);
         }
-        let sql = format!(
-            "SELECT {column}, thread, read_state FROM threads INDEXED BY threads_by_{column}
-             WHERE listed {} ORDER BY {column} {order}, id {order} LIMIT {}",
+        let index = if filter.picks_few { "NOT INDEXED".to_owned() } else { format!("INDEXED BY threads_by_{column}") };
+        let mut statement = self.0.prepare_cached(&format!(
+            "SELECT {column}, thread, read_state FROM threads {index} WHERE listed {} ORDER BY {column} {order}, id {order}",
             filter.sql,
-            limit + 1,
-        );
-        type Row = (i64, AsJson<Thread>, AsJson<ReadState>);
-        let mut rows = self.all(&sql, params_from_iter(filter.values), |row| Row::try_from(row))?;
-        let cursor_at = |(time, AsJson(thread), _): &Row| to_json(&(time, &thread.id)).to_string();
-        let (backwards_cursor, next_cursor) = (rows.first().map(cursor_at), rows.get(limit).map(cursor_at));
-        rows.truncate(limit);
-        let split = rows.into_iter().map(|(_, AsJson(thread), AsJson(state))| ((thread.id.clone(), state), thread));
-        let (read_states, data): (BTreeMap<_, _>, _) = split.unzip();
-        Ok(ThreadListResponse { data, read_states: Some(read_states), next_cursor, backwards_cursor })
+        ))?;
+        let mut rows = statement.query(params_from_iter(filter.values))?;
+        while let Some(row) = rows.next()? {
+            let (time, AsJson(thread), AsJson(read_state)) = row.try_into()?;
+            if !visit(Listed { thread, read_state, time })? {
+                break;
+            }
+        }
+        Ok(())
     }
 }

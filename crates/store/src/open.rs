@@ -9,7 +9,8 @@ use tieline_protocol::{Item, ThreadId, Turn, TurnStatus, now_ms};
 use crate::{Error, Reader, Result, Write, columns::AsJson};
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("migrations/001_threads.sql"))];
+const MIGRATIONS: &[M<'static>] =
+    &[M::up(include_str!("migrations/001_threads.sql")), M::up(include_str!("migrations/002_lookups.sql"))];
 
 /// Clients start a thread before the user types, and may never use or delete it.
 const UNUSED_THREAD_LIFE_MS: i64 = 7 * 24 * 60 * 60 * 1000;
@@ -72,6 +73,12 @@ pub(crate) fn shrink(path: &Path) -> Result<()> {
     for _ in (0..free_pages).step_by(1000) {
         connection.pragma(None, "incremental_vacuum", 1000, |_| Ok(()))?;
     }
+    empty_log(path)
+}
+
+/// Moves the write-ahead log into the file.
+pub(crate) fn empty_log(path: &Path) -> Result<()> {
+    let connection = Connection::open(path)?;
     // Writers wait while this does.
     connection.busy_timeout(std::time::Duration::from_millis(100))?;
     Ok(connection.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()))?)

@@ -8,6 +8,11 @@ use crate::{Error, Record, Result, columns::AsJson};
 /// After a crash an agent's session can lack its last few records, but never this many.
 const MAX_MARKS: i64 = 256;
 
+/// The ids that start or end with `?1`. Only an ending of under four characters is looked for in every id.
+pub(crate) const IDS_BY_PART: &str = "SELECT id FROM threads WHERE id BETWEEN lower(?1) AND lower(?1) || '~'
+    UNION ALL SELECT id FROM threads WHERE substr(id, -4) = lower(substr(?1, -4)) AND substr(id, -length(?1)) = lower(?1)
+    UNION ALL SELECT id FROM threads WHERE length(?1) < 4 AND substr(id, -length(?1)) = lower(?1)";
+
 /// One snapshot of the store.
 #[derive(Clone, Copy)]
 pub struct Reader<'a>(pub(crate) &'a Connection);
@@ -63,10 +68,10 @@ impl Reader<'_> {
 
     /// The threads that `reference` names: by id or session, or else by name, or else by the start or end of an id.
     pub fn find(self, reference: &str) -> Result<Vec<ThreadId>> {
-        let searches = [
+        let searches: [&str; 3] = [
             "SELECT id FROM threads WHERE id = lower(?1) OR id = (SELECT thread FROM sessions WHERE id = lower(?1))",
             "SELECT id FROM threads WHERE listed AND name = ?1 COLLATE NOCASE LIMIT 10",
-            "SELECT id FROM threads WHERE listed AND lower(?1) IN (substr(id, 1, length(?1)), substr(id, -length(?1))) LIMIT 10",
+            &format!("SELECT id FROM threads WHERE listed AND id IN ({IDS_BY_PART}) LIMIT 10"),
         ];
         self.first_found(reference, searches)
     }
@@ -100,6 +105,19 @@ impl Reader<'_> {
             params![self.key(thread)?, turn.as_str()],
         )?;
         position.ok_or_else(|| Error::Invalid(format!("turn not found: {turn}")))
+    }
+
+    /// How many turns there are up to a position, which is the number of a turn that is there.
+    pub fn turns_up_to(self, thread: &ThreadId, position: i64) -> Result<usize> {
+        let sql = "SELECT count(*) FROM turns WHERE thread = ? AND position <= ?";
+        Ok(self.first::<i64>(sql, [self.key(thread)?, position])?.unwrap_or(0) as usize)
+    }
+
+    /// The turn that has this number, from 1.
+    pub fn numbered_turn(self, thread: &ThreadId, number: usize) -> Result<Option<TurnId>> {
+        let Some(skipped) = number.checked_sub(1).and_then(|index| i64::try_from(index).ok()) else { return Ok(None) };
+        let sql = "SELECT id FROM turns WHERE thread = ? ORDER BY position LIMIT 1 OFFSET ?";
+        Ok(self.first::<String>(sql, [self.key(thread)?, skipped])?.map(TurnId::from))
     }
 
     /// The id and position of each turn, oldest first.

@@ -8,7 +8,7 @@ use std::{
 use rusqlite::{Connection, params};
 use tieline_protocol::{SessionId, ThreadId};
 
-use crate::{Reader, Result, write::run};
+use crate::{Reader, Result, columns::AsJson, write::run};
 
 /// How far a thread has had a native session. It outlasts a rewind, so that the turns do not come back.
 #[derive(Clone, Debug)]
@@ -86,13 +86,21 @@ impl Reader<'_> {
         Ok(HashMap::from_iter(rows?))
     }
 
-    /// The listed threads in or below a folder that are nobody's child, oldest first, and whether each has its history here.
-    pub fn roots(self, folder: Option<&Path>) -> Result<Vec<(ThreadId, bool)>> {
-        let sql = "SELECT id, copied, cwd FROM threads
+    /// The listed threads in or below a folder that are nobody's child, oldest first.
+    pub fn roots(self, folder: Option<&Path>) -> Result<Vec<ThreadId>> {
+        let sql = "SELECT id, cwd FROM threads
             WHERE listed AND (parent IS NULL OR parent NOT IN (SELECT id FROM threads)) ORDER BY created_ms, id";
-        let rows = self.all(sql, [], |row| <(String, bool, String)>::try_from(row))?.into_iter();
-        let within = rows.filter(|(.., cwd)| folder.is_none_or(|folder| Path::new(cwd).starts_with(folder)));
-        Ok(within.map(|(id, copied, _)| (id.into(), copied)).collect())
+        let rows = self.all(sql, [], |row| <(String, String)>::try_from(row))?.into_iter();
+        let within = rows.filter(|(_, cwd)| folder.is_none_or(|folder| Path::new(cwd).starts_with(folder)));
+        Ok(within.map(|(id, _)| id.into()).collect())
+    }
+
+    /// Those of these threads and their descendants that are known only from their agent's list.
+    pub fn uncopied_among(self, threads: &[ThreadId]) -> Result<Vec<ThreadId>> {
+        let sql = "WITH RECURSIVE family (id) AS (
+                SELECT value FROM json_each(?) UNION SELECT threads.id FROM threads JOIN family ON parent = family.id
+            ) SELECT id FROM threads WHERE id IN family AND NOT +copied";
+        self.thread_ids(sql, [AsJson(threads)])
     }
 
     /// Whether any thread is known only from its agent's list.

@@ -4,7 +4,7 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, TransactionBehavior, params};
 use tieline_protocol::ThreadId;
 use tokio::sync::oneshot;
 
@@ -13,6 +13,8 @@ use crate::{Error, Reader, Result, Write, open, search};
 /// Keeps one transaction short when many threads write at once.
 const MAX_GROUP: usize = 64;
 const LULL: Duration = Duration::from_secs(1);
+/// About this many items are deleted in one transaction.
+const DELETED_AT_ONCE: i64 = 1000;
 const MAX_IDLE_READERS: usize = 3;
 
 #[derive(Clone)]
@@ -54,12 +56,32 @@ impl Store {
         async { committed.await.unwrap_or_else(|_| Err(Error::Failed("its writer has stopped".to_owned()))) }
     }
 
+    /// Deletes a thread from its end back, so that a long one holds up no other's writes.
+    pub async fn delete(&self, thread: &ThreadId) -> Result<()> {
+        let sql = "SELECT turn FROM items WHERE thread = (SELECT key FROM threads WHERE id = ?)
+            ORDER BY turn DESC, position DESC LIMIT 1 OFFSET ?";
+        loop {
+            let id = thread.clone();
+            match self.read(move |reader| reader.first(sql, params![id.as_str(), DELETED_AT_ONCE])).await? {
+                Some(position) => self.write(thread, [Write::Truncate(position)].into()).await?,
+                None => return self.write(thread, [Write::Delete].into()).await,
+            }
+        }
+    }
+
     /// Gives the space of what was deleted back to the disk.
     pub async fn shrink(&self) -> Result<()> {
+        self.on_file(open::shrink).await
+    }
+
+    /// Leaves all that is stored in the one file, which is what a user backs up.
+    pub async fn settle(&self) -> Result<()> {
+        self.on_file(open::empty_log).await
+    }
+
+    async fn on_file(&self, work: fn(&Path) -> Result<()>) -> Result<()> {
         let path = self.readers.path.clone();
-        tokio::task::spawn_blocking(move || open::shrink(&path))
-            .await
-            .map_err(|error| Error::Failed(error.to_string()))?
+        tokio::task::spawn_blocking(move || work(&path)).await.map_err(|error| Error::Failed(error.to_string()))?
     }
 
     /// Like [`Store::read`], once the search index has all that is stored.

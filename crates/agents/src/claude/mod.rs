@@ -73,6 +73,11 @@ impl Claude {
         Self { id: name.into(), capabilities, profile: Some(profile) }
     }
 
+    /// Where a profile that can run keeps its sessions. It reads the profile's file, so call it off the runtime.
+    pub fn profile_home(client: &tieline_config::Environment, name: &str, profile: &Profile) -> Option<PathBuf> {
+        Installation::find(client, name, profile).ok().map(|claude| claude.environment.claude_home())
+    }
+
     pub fn owns(model: &str) -> bool {
         let name = model.strip_suffix("[1m]").unwrap_or(model);
         ["sonnet", "opus", "haiku", "fable", "opusplan"].contains(&name) || name.starts_with("claude-")

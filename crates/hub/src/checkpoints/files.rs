@@ -3,8 +3,8 @@
 use std::{path::PathBuf, sync::Arc};
 
 use tieline_agents::Context;
-use tieline_protocol::{ThreadId, TurnStatus, methods::ThreadChanges};
-use tieline_store::{Reader, Store};
+use tieline_protocol::{ThreadId, methods::ThreadChanges};
+use tieline_store::Store;
 use tieline_workspace::{Checkpoint, Rewind, Snapshots, root_of};
 
 use super::board::may_have_written;
@@ -17,32 +17,15 @@ pub struct Files {
     pub cwd: PathBuf,
 }
 
-/// The checkpoints of some turns, oldest first.
-struct Found {
-    checkpoints: Vec<Checkpoint>,
-    /// The number of the first turn that may have written and has none.
-    lacking: Option<usize>,
-}
-
-fn find_checkpoints(reader: Reader<'_>, id: &ThreadId, from: i64) -> tieline_store::Result<Found> {
-    let (mut stored, mut found) = (reader.checkpoints(id)?, Found { checkpoints: Vec::new(), lacking: None });
-    reader.turns_after(id, from, |number, turn| {
-        match stored.remove(&turn.id) {
-            Some(checkpoints) => drop(found.checkpoints.splice(..0, checkpoints)),
-            None if turn.status == TurnStatus::InProgress => {}
-            None => found.lacking = turn.items.iter().any(may_have_written).then_some(number).or(found.lacking),
-        }
-        true
-    })?;
-    Ok(found)
-}
-
 impl Files {
     /// The checkpoints of the turns from a position on, and why they do not cover them if they do not.
     pub async fn checkpoints_from(&self, position: i64) -> Result<(Vec<Checkpoint>, Option<String>)> {
         let id = self.id.clone();
-        let Found { mut checkpoints, lacking } =
-            self.store.read(move |reader| find_checkpoints(reader, &id, position)).await?;
+        let stored = self.store.read(move |reader| {
+            let lacking = reader.first_without_checkpoint(&id, position, may_have_written)?;
+            Ok((reader.checkpoints::<Checkpoint>(&id, position)?, lacking))
+        });
+        let (mut checkpoints, lacking) = stored.await?;
         let cwd = &self.cwd;
         let root = root_of(cwd);
         let elsewhere = checkpoints.extract_if(.., |checkpoint| Some(&checkpoint.root) != root.as_ref()).last();

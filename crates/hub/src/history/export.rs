@@ -20,7 +20,7 @@ use tieline_protocol::{
 use tieline_store::{Reader, Record};
 use tieline_transcripts::{Entry, Head, JsonlWriter, MarkdownWriter, SessionTip, Sink};
 
-use super::{file_error, native_files, real_path, sync_session};
+use super::{file_error, native_files, real_path, sync::sync_sessions, sync_session};
 use crate::{
     Result,
     client::Client,
@@ -32,21 +32,30 @@ use crate::{
 const FILE_LIFE: Duration = Duration::from_hours(1);
 
 pub async fn run(hub: &Arc<Hub>, client: &Client, params: ExportParams) -> Result<ExportResponse> {
-    let (roots, left_out) = match (&params.thread, params.format) {
+    let roots = match (&params.thread, params.format) {
         (Some(_), _) if params.folder.is_some() => {
             return Err(Error::invalid("folder: it limits a bundle; give either it or a thread"));
         }
-        (Some(reference), _) => (vec![with_history(hub, client, reference).await?.thread.id], None),
-        (None, ExportFormat::Jsonl) => bundled(hub, client, params.folder).await?,
+        (Some(reference), _) => vec![with_history(hub, client, reference).await?.thread.id],
+        (None, ExportFormat::Jsonl) => {
+            let folder = params.folder.map(|folder| real_path(&client.context.cwd.join(folder)));
+            hub.store.read(move |reader| reader.roots(folder.as_deref())).await?
+        }
         (None, _) => return Err(Error::invalid("format: a bundle is always JSONL; name a thread for another format")),
     };
+    let unread =
+        if params.format == ExportFormat::Jsonl { copy_listed(hub, client, &roots).await? } else { Vec::new() };
+    let left_out = (!unread.is_empty()).then(|| {
+        let ids = Vec::from_iter(unread.iter().map(ThreadId::as_str));
+        format!("these sessions cannot be read, and are left out: {}", ids.join(", "))
+    });
     let (native, warning) = match params.format {
         ExportFormat::Native => {
             native_file(hub, client, &roots[0]).await.map(|(path, warning)| (Some(path), warning))?
         }
         ExportFormat::Markdown | ExportFormat::Jsonl => (None, left_out),
     };
-    let (folder, threads) = (hub.home.cache().join("exports"), roots.len());
+    let (folder, threads) = (hub.home.cache().join("exports"), roots.iter().filter(|id| !unread.contains(id)).count());
     let place = native.clone().unwrap_or_else(|| folder.clone());
     let write = move |reader: Reader<'_>| -> io::Result<PathBuf> {
         let mut out = BufWriter::new(new_file(&folder)?);
@@ -84,20 +93,14 @@ pub async fn with_history(hub: &Arc<Hub>, client: &Client, reference: &str) -> R
     }
 }
 
-/// The threads of a bundle, and a warning about those that are only listed and cannot be read.
-async fn bundled(hub: &Arc<Hub>, client: &Client, folder: Option<PathBuf>) -> Result<(Vec<ThreadId>, Option<String>)> {
-    let folder = folder.map(|folder| real_path(&client.context.cwd.join(folder)));
-    let (mut threads, mut unread) = (Vec::new(), Vec::new());
-    for (id, is_copied) in hub.store.read(move |reader| reader.roots(folder.as_deref())).await? {
-        match is_copied || with_history(hub, client, id.as_str()).await.is_ok() {
-            true => threads.push(id),
-            false => unread.push(id.to_string()),
-        }
+/// Copies the history of those among `roots` and their descendants that are only listed. Gives those that cannot be read.
+async fn copy_listed(hub: &Arc<Hub>, client: &Client, roots: &[ThreadId]) -> Result<Vec<ThreadId>> {
+    let uncopied = |threads: Vec<ThreadId>| hub.store.read(move |reader| reader.uncopied_among(&threads));
+    let listed = uncopied(roots.to_vec()).await?;
+    if !listed.is_empty() {
+        sync_sessions(hub, &client.context, listed.iter().map(|id| id.as_str().into()).collect()).await?;
     }
-    Ok((
-        threads,
-        (!unread.is_empty()).then(|| format!("these sessions cannot be read, and are left out: {}", unread.join(", "))),
-    ))
+    Ok(uncopied(listed).await?)
 }
 
 /// The file of the session that holds most of the thread.
@@ -112,7 +115,7 @@ async fn native_file(hub: &Hub, client: &Client, thread: &ThreadId) -> Result<(P
         let files = native_files(&context, |session| tips.iter().any(|(_, tip)| tip.session == *session));
         let is_only = tips.len() == 1;
         tips.into_iter().find_map(|(source, tip)| {
-            let at_home = files.iter().find(|file| file.session == tip.session).map(|file| file.path.clone());
+            let at_home = files.iter().find(|(file, _)| file.session == tip.session).map(|(file, _)| file.path.clone());
             let path = at_home.or_else(|| source.map(|source| source.path).filter(|path| path.is_file()))?;
             Some((path, tip.position.map_or(is_only, |position| position == end)))
         })
@@ -156,9 +159,8 @@ pub fn play_families(reader: Reader<'_>, mut threads: Vec<ThreadId>, sink: Sink<
 
 /// Gives `sink` one stored thread, a page at a time.
 pub fn play(reader: Reader<'_>, id: &ThreadId, sink: Sink<'_>) -> io::Result<()> {
-    let Some(Record { thread, archived, .. }) = reader.record(id)?.filter(|record| !record.thread.ephemeral) else {
-        return Ok(());
-    };
+    let has_history = |record: &Record| !record.thread.ephemeral && !record.state.indexed_only;
+    let Some(Record { thread, archived, .. }) = reader.record(id)?.filter(has_history) else { return Ok(()) };
     let tips = reader.tips(id)?.into_iter().filter(|tip| tip.anchor.is_some());
     let sessions = tips.map(|tip| SessionTip { id: tip.session, anchor: tip.anchor }).collect();
     let thread = Thread { status: Default::default(), ..thread };

@@ -4,7 +4,8 @@ use std::{collections::HashSet, pin::Pin};
 
 use tieline_protocol::{
     AgentId, Delta, Fields, ItemId, ItemsView, SessionId, Settings, Stream, Thread, ThreadId, Turn, TurnId, TurnStatus,
-    methods::ItemEntry, now_ms,
+    methods::{ItemEntry, Vendor},
+    now_ms,
 };
 use tieline_store::{Record, Result, Store, StoredMark, Tip, Write};
 use tieline_transcripts::{Entry, Head};
@@ -17,6 +18,7 @@ const ROW_BYTES: usize = 512;
 /// The native session that entries come from.
 #[derive(Clone)]
 pub struct Origin {
+    pub vendor: Vendor,
     pub agent: AgentId,
     pub session: SessionId,
     /// Its agent can resume it, and it holds all that the thread had before.

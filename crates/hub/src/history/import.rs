@@ -33,7 +33,7 @@ pub async fn run(hub: &Arc<Hub>, context: &Arc<Context>, params: ImportParams) -
             cwd: transcript.cwd.as_deref().map(real_path).unwrap_or_default(),
             is_copied: true,
         };
-        let is_original = at_home.as_ref().is_some_and(|file| real_path(&file.path) == source.path);
+        let is_original = at_home.as_ref().is_some_and(|(file, _)| real_path(&file.path) == source.path);
         let is_local = source.cwd.starts_with(real_path(&surroundings.cwd));
         Ok((transcript, source, at_home, is_original, is_local))
     });
@@ -45,6 +45,7 @@ pub async fn run(hub: &Arc<Hub>, context: &Arc<Context>, params: ImportParams) -
     let mut intake = Intake {
         replace: params.replace,
         is_at_home: at_home.is_some(),
+        profile: at_home.as_ref().and_then(|(_, profile)| profile.clone()),
         is_original,
         ..Intake::new(transcript, folder)
     };

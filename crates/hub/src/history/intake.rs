@@ -4,7 +4,7 @@ use std::{collections::HashSet, io, path::PathBuf, sync::Arc};
 
 use tieline_agents::Context;
 use tieline_protocol::{
-    ThreadId, ThreadStatus, TurnId,
+    AgentId, ThreadId, ThreadStatus, TurnId,
     methods::{ImportStatus, Imported, Vendor},
 };
 use tieline_store::{Store, Write};
@@ -34,6 +34,8 @@ pub struct Intake {
     pub folder: Folder,
     /// It is a native session that its agent can resume.
     pub is_at_home: bool,
+    /// That agent, if it is a profile. The thread goes on with it, and so on its account.
+    pub profile: Option<AgentId>,
     /// It is the very file that its agent writes, so it has the last word on which branch is live.
     pub is_original: bool,
     /// What the vendor keeps apart from the session.
@@ -72,6 +74,7 @@ impl Intake {
             replace: false,
             folder,
             is_at_home: false,
+            profile: None,
             is_original: false,
             archived: false,
             name: None,
@@ -170,7 +173,7 @@ impl Intake {
 /// What cannot be deleted now is hidden, and goes when the store next opens.
 pub async fn discard(store: &Store, filling: &Filling) {
     if filling.is_draft() {
-        store.write(&filling.into, [Write::Delete].into()).await.ok();
+        store.delete(&filling.into).await.ok();
     }
 }
 
@@ -183,7 +186,14 @@ async fn discard_all(store: &Store, threads: Vec<Taken>) {
 }
 
 impl Reading {
-    fn take(&mut self, entry: Entry) -> tieline_store::Result<()> {
+    fn take(&mut self, mut entry: Entry) -> tieline_store::Result<()> {
+        match (&mut entry, self.intake.profile.clone()) {
+            (Entry::Thread(head), Some(profile)) => {
+                (head.thread.model, head.thread.tieline.agent) = (Some(profile.to_string()), profile);
+            }
+            (Entry::Turn(turn), Some(profile)) => turn.tieline.agent = profile,
+            _ => {}
+        }
         match (entry, self.threads.last_mut()) {
             (Entry::Thread(head), _) => {
                 self.close()?;
@@ -212,24 +222,22 @@ impl Reading {
     }
 
     fn begin(&mut self, mut head: Head) -> tieline_store::Result<Taken> {
-        let Intake { transcript, held, replace, is_at_home, .. } = &self.intake;
+        let Intake { transcript, held, replace, is_at_home, profile, .. } = &self.intake;
         let thread = &mut head.thread;
         // Ids become file names.
         thread.id = thread_id_for(thread.id.as_str());
         thread.parent_thread_id = thread.parent_thread_id.as_ref().map(|parent| thread_id_for(parent.as_str()));
         let native = transcript.vendor().zip(transcript.session.clone()).filter(|_| self.threads.is_empty());
-        let origin = |is_held: bool| {
-            native.clone().map(|(vendor, session)| Origin {
-                agent: vendor.name().into(),
-                session,
-                holds_all: is_held && *is_at_home,
-            })
-        };
-        let (id, source, by_turns) = (thread.id.clone(), native.clone(), self.by_turns);
+        let source = native.map(|(vendor, session)| {
+            let agent = profile.clone().unwrap_or_else(|| vendor.name().into());
+            Origin { vendor, agent, session, holds_all: *is_at_home }
+        });
+        let (id, native, by_turns) = (thread.id.clone(), source.clone(), self.by_turns);
+        let origin = |is_held: bool| source.map(|source| Origin { holds_all: is_held && source.holds_all, ..source });
         let adds = self.threads.is_empty() && held.as_ref() == Some(&id) && !replace;
         let (state, news) = Handle::current().block_on(self.store.read(move |reader| {
             let state = reader.record(&id)?.map(|record| record.state).filter(|state| !state.indexed_only);
-            let news = if adds && state.is_some() { News::read(reader, &id, source, by_turns)? } else { None };
+            let news = if adds && state.is_some() { News::read(reader, &id, native, by_turns)? } else { None };
             Ok((state, news))
         }))?;
         if let Some((news, end)) = news {

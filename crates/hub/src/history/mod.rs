@@ -15,6 +15,7 @@ pub mod search;
 mod sync;
 
 use std::{
+    collections::HashSet,
     io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -22,8 +23,9 @@ use std::{
 
 pub use project::{Mirrors, notice};
 pub use sync::{adopt_session, sync_session};
-use tieline_agents::Context;
-use tieline_protocol::{Error, Json, SessionId, methods::Vendor, to_json};
+use tieline_agents::{Claude, Context};
+use tieline_config::Config;
+use tieline_protocol::{AgentId, Error, Json, SessionId, methods::Vendor, to_json};
 use tieline_transcripts::{SessionFile, session_files};
 
 use crate::{Result, client::Request, hub::Hub};
@@ -49,9 +51,22 @@ fn vendor_home(context: &Context, vendor: Vendor) -> PathBuf {
     })
 }
 
-/// Walks both vendors' homes.
-fn native_files(context: &Context, wanted: impl Fn(&SessionId) -> bool) -> Vec<SessionFile> {
-    Vendor::ALL.into_iter().flat_map(|vendor| session_files(vendor, &vendor_home(context, vendor), &wanted)).collect()
+/// A session's file, and the profile in whose own folder it is.
+type NativeFile = (SessionFile, Option<AgentId>);
+
+/// Walks both vendors' homes, and then those of the profiles. A session that is in several counts where it is found first.
+fn native_files(context: &Context, wanted: impl Fn(&SessionId) -> bool) -> Vec<NativeFile> {
+    let usual =
+        Vendor::ALL.into_iter().flat_map(|vendor| session_files(vendor, &vendor_home(context, vendor), &wanted));
+    let mut files = Vec::from_iter(usual.map(|file| (file, None)));
+    for (name, profile) in Config::load(&context.home).unwrap_or_default().profiles {
+        let home = Claude::profile_home(&context.environment, &name, &profile).map(|home| context.cwd.join(home));
+        let Some(home) = home.filter(|home| *home != vendor_home(context, Vendor::Claude)) else { continue };
+        let found = HashSet::<&SessionId>::from_iter(files.iter().map(|(file, _)| &file.session));
+        let own = session_files(Vendor::Claude, &home, |session| wanted(session) && !found.contains(session));
+        files.extend(own.into_iter().map(|file| (file, Some(AgentId::from(name.as_str())))));
+    }
+    files
 }
 
 fn real_path(path: &Path) -> PathBuf {

@@ -9,6 +9,8 @@ use tieline_protocol::{
 use tieline_store::{Reader, Result};
 use tieline_transcripts::{Entry, is_written_by_tieline};
 
+use super::filling::Origin;
+
 pub struct News {
     vendor: Option<Vendor>,
     /// Nothing is new until the source has passed this anchor.
@@ -55,16 +57,16 @@ impl News {
     pub fn read(
         reader: Reader<'_>,
         thread: &ThreadId,
-        native: Option<(Vendor, SessionId)>,
+        native: Option<Origin>,
         by_turns: bool,
     ) -> Result<Option<(Self, End)>> {
         let known = reader.turn_positions(thread)?.into_iter().map(|(turn, _)| turn).collect();
         let mut news = Self { vendor: None, tip: None, known, open: None, seen: HashSet::new(), is_taking: false };
         let mut end = End { position: reader.last_position(thread)?, open: None, is_held: false };
-        if let Some((vendor, session)) = native {
+        if let Some(Origin { vendor, agent, session, .. }) = native {
             let tip = reader.tips(thread)?.into_iter().find(|tip| tip.session == session);
             let Some((anchor, held)) = tip.and_then(|tip| Some((tip.anchor?, tip.position))) else { return Ok(None) };
-            let mark = reader.marks(thread, &vendor.name().into(), i64::MAX)?.into_iter().next();
+            let mark = reader.marks(thread, &agent, i64::MAX)?.into_iter().next();
             let marked = mark
                 .filter(|mark| mark.session == session && (by_turns || mark.anchor == anchor))
                 .map(|mark| mark.position);

@@ -124,7 +124,7 @@ pub async fn sync_mirror(hub: &Arc<Hub>, context: &Arc<Context>, response: &mut 
             let filed = files.filter_map(|file| {
                 Some(session_id(file.file_name().to_str()?.strip_suffix(".jsonl")?)?.as_str().into())
             });
-            Ok(Vec::from_iter(filed.chain(reader.roots(Some(&project))?.into_iter().map(|(id, _)| id))))
+            Ok(Vec::from_iter(filed.chain(reader.roots(Some(&project))?)))
         })
         .await?;
     ids.sort();

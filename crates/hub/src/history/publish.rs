@@ -83,7 +83,7 @@ impl Publishing<'_> {
         }
         // Codex locks a thread that is in use, so it can go on in place. Claude Code does not, so its session is forked.
         if let Some(origin) =
-            filling.origin.as_ref().filter(|origin| origin.holds_all && origin.agent.as_str() == Vendor::Codex.name())
+            filling.origin.as_ref().filter(|origin| origin.holds_all && origin.vendor == Vendor::Codex)
         {
             state.own_sessions.insert(origin.agent.clone(), origin.session.clone());
             // A thread that the user only syncs is still Codex's own, and goes on with the settings that it had there.

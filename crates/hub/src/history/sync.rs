@@ -1,6 +1,12 @@
 //! `tieline/history/sync`: the sessions in the vendors' homes. A file is opened only if its size or time has changed.
 
-use std::{cmp::Reverse, collections::HashMap, io, path::Path, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    io,
+    path::Path,
+    sync::Arc,
+};
 
 use tieline_agents::Context;
 use tieline_protocol::{
@@ -11,7 +17,7 @@ use tieline_store::{Source, Write};
 use tieline_transcripts::{SessionFile, Transcript, codex_names, session_id};
 
 use super::{
-    file_error,
+    NativeFile, file_error,
     intake::{Folder, Intake},
     native_files, project, real_path, vendor_home,
 };
@@ -44,14 +50,14 @@ pub async fn run(hub: &Arc<Hub>, client: &Client, params: SyncParams) -> Result<
     let (walked, sources) = tokio::join!(walk, hub.store.read(|reader| reader.sources()));
     let ((here, mut files), sources, mut response) = (walked?, sources?, SyncResponse::default());
     let folder = Some(&*here).filter(|_| !params.all);
-    files.retain(|file| {
+    files.retain(|(file, _)| {
         let Some(source) = sources.get(file.session.as_str()) else { return true };
         let (is_same, is_wanted) = (source.stamp == file.stamp, folder.is_none_or(|folder| source.cwd == folder));
         response.unchanged += usize::from(is_wanted && is_same && source.is_copied);
         // A session names its folder only once it has had a prompt.
         if is_wanted { !(is_same && source.is_copied) } else { !is_same && source.cwd.as_os_str().is_empty() }
     });
-    files.sort_by_key(|file| Reverse(file.stamp.1));
+    files.sort_by_key(|(file, _)| Reverse(file.stamp.1));
 
     let mut syncing = Syncing { hub, context: &client.context, folder, names: None, is_held: false };
     let total = files.len();
@@ -63,7 +69,7 @@ pub async fn run(hub: &Arc<Hub>, client: &Client, params: SyncParams) -> Result<
             Ok(Outcome::Changed(thread)) => response.threads.push(thread),
             Ok(Outcome::Unchanged) => response.unchanged += 1,
             Ok(Outcome::Elsewhere) => {}
-            Err(error) => response.failures.push(Failure { path: file.path, message: error.message }),
+            Err(error) => response.failures.push(Failure { path: file.0.path, message: error.message }),
         }
     }
     project::sync_mirror(hub, &client.context, &mut response).await?;
@@ -75,7 +81,16 @@ pub async fn sync_session(hub: &Arc<Hub>, context: &Arc<Context>, name: &str) ->
     Syncing { hub, context, folder: None, names: None, is_held: false }.take_in_named(name).await
 }
 
-/// The same for the task of a thread that the store lacks.
+/// Brings in those of these sessions that can be read, with one walk of the homes.
+pub async fn sync_sessions(hub: &Arc<Hub>, context: &Arc<Context>, wanted: HashSet<SessionId>) -> Result<()> {
+    let (mut syncing, context) = (Syncing { hub, context, folder: None, names: None, is_held: false }, context.clone());
+    for file in blocking(move || native_files(&context, |session| wanted.contains(session))).await? {
+        syncing.take_in(&file).await.ok();
+    }
+    Ok(())
+}
+
+/// Brings in one session for the task of a thread that the store lacks.
 pub async fn adopt_session(hub: &Arc<Hub>, context: &Arc<Context>, id: &ThreadId) -> Result<()> {
     Syncing { hub, context, folder: None, names: None, is_held: true }.take_in_named(id.as_str()).await
 }
@@ -89,7 +104,7 @@ impl Syncing<'_> {
         }
     }
 
-    async fn take_in(&mut self, file: &SessionFile) -> Result<Outcome> {
+    async fn take_in(&mut self, (file, profile): &NativeFile) -> Result<Outcome> {
         let path = file.path.clone();
         let opened = blocking(move || {
             Transcript::open(&path).map(|transcript| (transcript.cwd.as_deref().map(real_path), transcript))
@@ -132,6 +147,7 @@ impl Syncing<'_> {
         let intake = Intake {
             held: Some(thread),
             is_at_home: true,
+            profile: profile.clone(),
             is_original: true,
             archived: file.archived,
             name,

@@ -100,9 +100,9 @@ async fn read(
     };
     let (number, is_own) = (arguments.turn.unwrap_or(1), caller.as_ref() == Some(&id));
     let read = hub.store.read(move |reader| {
-        let turns = reader.turn_positions(&id)?;
-        let Some((turn, _)) = turns.get(number.wrapping_sub(1)) else { return Ok(Err(turns.len())) };
-        let mut params = ItemsListParams { thread_id: id, turn_id: Some(turn.clone()), ..Default::default() };
+        let count = reader.turns_up_to(&id, i64::MAX)?;
+        let Some(turn) = reader.numbered_turn(&id, number)? else { return Ok(Err(count)) };
+        let mut params = ItemsListParams { thread_id: id, turn_id: Some(turn), ..Default::default() };
         let mut text = String::new();
         loop {
             let page = reader.items(&params)?;
@@ -114,7 +114,7 @@ async fn read(
             );
             params.cursor = page.next_cursor.map(ItemsCursor::Page);
             if params.cursor.is_none() || text.len() > arguments.offset.saturating_add(PAGE_BYTES) {
-                return Ok(Ok((text, turns.len())));
+                return Ok(Ok((text, count)));
             }
         }
     });

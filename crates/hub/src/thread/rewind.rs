@@ -159,7 +159,7 @@ impl LiveThread {
     /// Only the last rewind can be undone.
     pub(super) async fn forget_undo(&mut self) {
         if let Some(earlier) = self.stored_undo() {
-            self.hub.store.write(&earlier.holder, [Write::Delete].into()).await.ok();
+            self.hub.store.delete(&earlier.holder).await.ok();
         }
     }
 

@@ -7,7 +7,6 @@ use tieline_agents::Agent;
 use tieline_protocol::{
     Error, Fields, GitInfo, ReadState, ThreadStatus, TurnId, UnreadPosition, methods::nullable, one_line,
 };
-use tieline_store::Write;
 use tieline_workspace::{git_info, without_credentials};
 use tokio::{
     task::{JoinHandle, spawn_blocking},
@@ -116,7 +115,7 @@ impl LiveThread {
         self.shut("thread/delete").await?;
         self.mirror("thread/delete", Fields::default()).await.ok();
         self.delete_in_other_codexes().await;
-        self.hub.store.write(&self.id(), [Write::Delete].into()).await?;
+        self.hub.store.delete(&self.id()).await?;
         self.conversation.effects.take_writes();
         self.forget_undo().await;
         self.settle_checkpoints().await;

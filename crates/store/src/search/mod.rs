@@ -10,7 +10,7 @@ use index::Entry;
 use query::{Match, Query};
 use rusqlite::params;
 use tieline_protocol::{
-    MAX_OUTPUT_BYTES, Thread, ThreadId, Turn,
+    AgentId, MAX_OUTPUT_BYTES, Thread, ThreadId, Turn,
     methods::{Occurrence, OccurrencesParams, Page, SearchHit, SearchParams, ThreadListParams, ThreadSearchResult},
     one_line, to_json,
 };
@@ -57,19 +57,31 @@ impl Reader<'_> {
             if hits.len() == page_size(params.limit) {
                 break;
             }
-            hits.extend(self.best_hit(&entries, &query, params)?);
+            if self.is_worth_reading(entries[0].thread(), params)? {
+                hits.extend(self.best_hit(&entries, &query, params)?);
+            }
         }
         hits.sort_by_key(|(score, hit)| Reverse((*score, hit.at_ms)));
         Ok(hits.into_iter().map(|(_, hit)| hit).collect())
     }
 
+    /// Whether the filters may let any of a thread through. A common word has too many entries to try each.
+    fn is_worth_reading(self, thread: i64, params: &SearchParams) -> Result<bool> {
+        let sql = "SELECT cwd FROM threads WHERE key = ?1 AND listed
+            AND (?2 IS NULL OR ?2 = thread ->> '$.tieline.agent' COLLATE NOCASE
+                OR EXISTS (SELECT 1 FROM turns WHERE turns.thread = ?1 AND ?2 = turn ->> '$.tieline.agent' COLLATE NOCASE))
+            AND (?3 IS NULL OR updated_ms + 1000 > ?3 OR EXISTS (SELECT 1 FROM turns WHERE turns.thread = ?1 AND running))
+            AND (?4 IS NULL OR updated_ms < ?4 OR ?4 > coalesce(
+                (SELECT coalesce(started_ms, completed_ms) FROM items WHERE items.thread = ?1 ORDER BY turn, position LIMIT 1), 0))";
+        let values = params![thread, params.agent.as_ref().map(AgentId::as_str), params.since_ms, params.before_ms];
+        let cwd: Option<String> = self.first(sql, values)?;
+        Ok(cwd.is_some_and(|cwd| params.folder.as_ref().is_none_or(|folder| Path::new(&cwd).starts_with(folder))))
+    }
+
     fn best_hit(self, entries: &[Entry], query: &Query, params: &SearchParams) -> Result<Option<(usize, SearchHit)>> {
-        let sql = "SELECT thread, updated_ms FROM threads WHERE key = ? AND listed";
+        let sql = "SELECT thread, updated_ms FROM threads WHERE key = ?";
         let found = self.all(sql, [entries[0].thread()], |row| <(AsJson<Thread>, i64)>::try_from(row))?.pop();
-        let is_within = |cwd: &Path| params.folder.as_ref().is_none_or(|folder| cwd.starts_with(folder));
-        let Some((AsJson(thread), updated_ms)) = found.filter(|(AsJson(thread), _)| is_within(&thread.cwd)) else {
-            return Ok(None);
-        };
+        let Some((AsJson(thread), updated_ms)) = found else { return Ok(None) };
         for &entry in entries {
             let sql = "SELECT turns.turn, turns.position, items.id, coalesce(started_ms, completed_ms)
                 FROM items JOIN turns ON turns.thread = items.thread AND turns.position = items.turn WHERE key = ?";
@@ -83,11 +95,9 @@ impl Reader<'_> {
                 continue;
             }
             let Some(Match { snippet, strength }) = query.find(&self.text_at(entry)?) else { continue };
-            let sql = "SELECT count(*) FROM turns WHERE thread = ? AND position <= ?";
-            let number: Option<i64> = self.first(sql, params![entry.thread(), place.as_ref().map(|place| place.1)])?;
+            let turn = place.as_ref().map(|place| self.turns_up_to(&thread.id, place.1)).transpose()?;
             let (turn_id, item_id) = place.map(|(AsJson(turn), _, item, _)| (turn.id, item.into())).unzip();
             let title = one_line(thread.name.as_ref().unwrap_or(&thread.preview), TITLE_CHARS);
-            let turn = number.filter(|&number| number > 0).map(|number| number as usize);
             let hit = SearchHit {
                 thread_id: thread.id,
                 title,
@@ -117,23 +127,21 @@ impl Reader<'_> {
             candidates.extend(id.map(|id| (ThreadId::from(id), entries)));
         }
         params.included_thread_ids = Some(candidates.keys().chain(elsewhere.keys()).cloned().collect());
-        let (limit, mut page) =
-            (page_size(params.limit), Page { data: Vec::new(), next_cursor: None, backwards_cursor: None });
-        loop {
-            params.limit = Some((limit - page.data.len()) as u32);
-            let listed = self.list(&params)?;
-            for thread in listed.data {
-                let mut texts = candidates.get(&thread.id).into_iter().flatten().map(|&entry| self.text_at(entry));
-                let found = texts.find_map(|text| text.map(|text| query.find(&text)).transpose()).transpose()?;
-                let snippet = found.map(|found| found.snippet).or_else(|| elsewhere.get(&thread.id).cloned());
-                page.data.extend(snippet.map(|snippet| ThreadSearchResult { thread, snippet }));
+        let mut page = Page { data: Vec::new(), next_cursor: None, backwards_cursor: None };
+        self.each_listed(&params, |listed| {
+            if page.data.len() == page_size(params.limit) {
+                page.next_cursor = Some(listed.cursor());
+                return Ok(false);
             }
-            page.backwards_cursor = page.backwards_cursor.or(listed.backwards_cursor);
-            params.cursor = listed.next_cursor;
-            if page.data.len() == limit || params.cursor.is_none() {
-                return Ok(Page { next_cursor: params.cursor, ..page });
-            }
-        }
+            page.backwards_cursor.get_or_insert_with(|| listed.cursor());
+            let thread = listed.thread;
+            let mut texts = candidates.get(&thread.id).into_iter().flatten().map(|&entry| self.text_at(entry));
+            let found = texts.find_map(|text| text.map(|text| query.find(&text)).transpose()).transpose()?;
+            let snippet = found.map(|found| found.snippet).or_else(|| elsewhere.get(&thread.id).cloned());
+            page.data.extend(snippet.map(|snippet| ThreadSearchResult { thread, snippet }));
+            Ok(true)
+        })?;
+        Ok(page)
     }
 
     pub fn occurrences(self, params: &OccurrencesParams) -> Result<Page<Occurrence>> {

@@ -6,8 +6,17 @@ use crate::threads::prompts;
 
 #[tokio::test]
 async fn a_store_of_format_1_opens_whole() {
+    opens_whole(include_bytes!("stores/format-1.sqlite.zst")).await;
+}
+
+#[tokio::test]
+async fn a_store_of_format_2_opens_whole() {
+    opens_whole(include_bytes!("stores/format-2.sqlite.zst")).await;
+}
+
+async fn opens_whole(packed: &[u8]) {
     let world = World::new().await;
-    let store = zstd::decode_all(&include_bytes!("stores/format-1.sqlite.zst")[..]).unwrap();
+    let store = zstd::decode_all(packed).unwrap();
     world.write(world.tieline_home.join("store.sqlite"), store);
     let client = world.client().await;
 

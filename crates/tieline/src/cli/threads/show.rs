@@ -1,11 +1,14 @@
-use std::io::{self, Write};
+use std::{
+    collections::VecDeque,
+    io::{self, Write},
+};
 
 use serde::Deserialize;
 use tieline_client::Client;
 use tieline_protocol::{
     ChangeKind, FileChange, Item, ItemBody, ItemStatus, ItemsView, Thread, ThreadId, Turn, TurnStatus, UserInput,
     head_and_tail,
-    methods::{Direction, ItemsCursor, ItemsListParams, ThreadFindParams, TurnsListParams},
+    methods::{Direction, ItemEntry, ItemsCursor, ItemsListParams, ThreadFindParams, TurnsListParams},
 };
 
 use crate::output;
@@ -23,7 +26,7 @@ pub struct Args {
     json: bool,
 }
 
-/// Holds one turn at a time, so a thread of any length can be printed.
+/// Holds the items of one turn at a time, so a thread of any length can be printed.
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let thread = client.call(&ThreadFindParams { reference: args.thread }).await?.thread;
     if args.json {
@@ -31,41 +34,40 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     } else {
         print_heading(&thread)?;
     }
-    let mut params = TurnsListParams {
-        thread_id: thread.id.clone(),
-        sort_direction: Some(Direction::Asc),
-        items_view: Some(ItemsView::NotLoaded),
-        ..TurnsListParams::default()
-    };
-    let mut separator = "";
-    loop {
-        let page = client.call(&params).await?;
-        for turn in page.data {
-            let turn = with_items(client, &thread.id, turn).await?;
-            if args.json {
-                write!(io::stdout(), "{}{}", std::mem::replace(&mut separator, ","), serde_json::to_string(&turn)?)?;
-            } else {
-                print_turn(&turn)?;
+    let mut items = VecDeque::<ItemEntry>::new();
+    let mut unread =
+        Some(ItemsListParams { thread_id: thread.id.clone(), limit: Some(u32::MAX), ..Default::default() });
+    for (mut turn, number) in bare_turns(client, thread.id).await?.into_iter().zip(1..) {
+        turn.items_view = ItemsView::Full;
+        loop {
+            if let Some(params) = unread.take_if(|_| items.is_empty()) {
+                let page = client.call(&params).await?;
+                items.extend(page.data);
+                unread =
+                    page.next_cursor.map(|next| ItemsListParams { cursor: Some(ItemsCursor::Page(next)), ..params });
             }
+            let Some(entry) = items.pop_front_if(|entry| entry.turn_id == turn.id) else { break };
+            turn.items.push(entry.item);
         }
-        params.cursor = page.next_cursor;
-        if params.cursor.is_none() {
-            return Ok(if args.json { output::line("]}") } else { Ok(()) }?);
+        if args.json {
+            write!(io::stdout(), "{}{}", if number == 1 { "" } else { "," }, serde_json::to_string(&turn)?)?;
+        } else {
+            print_turn(number, &turn)?;
         }
     }
+    Ok(if args.json { output::line("]}") } else { Ok(()) }?)
 }
 
-async fn with_items(client: &Client, thread: &ThreadId, turn: Turn) -> anyhow::Result<Turn> {
-    let mut params =
-        ItemsListParams { thread_id: thread.clone(), turn_id: Some(turn.id.clone()), ..Default::default() };
-    let mut items = Vec::new();
+/// Every turn, without its items.
+async fn bare_turns(client: &Client, thread_id: ThreadId) -> anyhow::Result<Vec<Turn>> {
+    let (sort_direction, items_view) = (Some(Direction::Asc), Some(ItemsView::NotLoaded));
+    let mut params = TurnsListParams { thread_id, sort_direction, items_view, limit: Some(u32::MAX), cursor: None };
+    let mut turns = Vec::new();
     loop {
         let page = client.call(&params).await?;
-        items.extend(page.data.into_iter().map(|entry| entry.item));
-        params.cursor = page.next_cursor.map(ItemsCursor::Page);
-        if params.cursor.is_none() {
-            return Ok(Turn { items, items_view: ItemsView::Full, ..turn });
-        }
+        turns.extend(page.data);
+        let Some(cursor) = page.next_cursor else { return Ok(turns) };
+        params.cursor = Some(cursor);
     }
 }
 
@@ -74,7 +76,7 @@ fn print_heading(thread: &Thread) -> io::Result<()> {
     output::line(format_args!("Thread {} in {}", thread.id, thread.cwd.display()))
 }
 
-fn print_turn(turn: &Turn) -> io::Result<()> {
+fn print_turn(number: usize, turn: &Turn) -> io::Result<()> {
     let status = match turn.status {
         TurnStatus::InProgress => "running",
         TurnStatus::Completed => "completed",
@@ -83,13 +85,11 @@ fn print_turn(turn: &Turn) -> io::Result<()> {
     };
     let time = turn.started_at.map(output::local_time).unwrap_or_default();
     let facts = [time.as_str(), turn.tieline.agent.as_str(), &turn.tieline.model, status];
-    output::line(format_args!(
-        "\n--- {}",
-        Vec::from_iter(facts.into_iter().filter(|fact| !fact.is_empty())).join(", ")
-    ))?;
+    let facts = Vec::from_iter(facts.into_iter().filter(|fact| !fact.is_empty())).join(", ");
     let error = turn.error.as_ref().map(|error| format!("[error: {}]", error.message));
     let texts = turn.items.iter().map(describe).chain(error).filter(|text| !text.trim().is_empty());
-    texts.into_iter().try_for_each(|text| output::line(format_args!("\n{}", text.trim_end())))
+    let body = String::from_iter(texts.map(|text| format!("\n\n{}", text.trim_end())));
+    output::line(format_args!("\n--- turn {number}, {facts}{body}"))
 }
 
 fn describe(item: &Item) -> String {

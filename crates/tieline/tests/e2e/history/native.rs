@@ -2,9 +2,9 @@
 
 use std::{fs, path::Path};
 
-use testkit::{CODEX_MODEL, Gate, Value, World, bash, json, say, tool, write};
+use testkit::{CODEX_MODEL, Gate, ScriptedApi, Value, World, bash, json, say, tool, write};
 
-use super::{SESSION, exchanges, in_claude, in_codex, listed, messages, threads, turns};
+use super::{SESSION, Session, exchanges, in_claude, in_codex, listed, messages, threads, turns};
 use crate::threads::{memory, talk};
 
 fn types(items: &[Value]) -> Vec<&str> {
@@ -83,6 +83,33 @@ async fn a_listed_codex_session_is_filled_and_goes_to_claude_and_back() {
     assert_eq!(threads(&world, &["sync"]).await["threads"], json!([]));
     assert_eq!(messages(&world, &id).await, exchanges(&["one", "two", "three", "four"]));
     assert_eq!(listed(&world).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_session_in_a_profiles_own_folder_is_synced_and_goes_on_with_that_profile() {
+    let (world, provider) = (World::new().await, ScriptedApi::anthropic().await);
+    let folder = world.home.join(".claude-work");
+    world.configure(&format!(
+        "[profiles.work.env]\nCLAUDE_CONFIG_DIR = {}\nANTHROPIC_BASE_URL = {}",
+        json!(folder),
+        json!(provider.url)
+    ));
+    let mut session = Session::new(SESSION, &world.project);
+    let usual = session.talk(&["one"]).save(&world);
+    let own = world.write(folder.join(usual.strip_prefix(&world.claude_home).unwrap()), session.text());
+    fs::remove_file(usual).unwrap();
+    sync_adds(&world, SESSION, 1).await;
+    world.write(own, session.talk(&["two"]).text());
+    sync_adds(&world, SESSION, 1).await;
+
+    provider.script([say("said-three")]);
+    world.client().await.resume(SESSION).await.run_turn("ask-three").await;
+
+    let request = provider.last_request();
+    assert_eq!((memory(&request, ["one", "two"]), request.count("earlier-conversation")), ([(1, 1); 2], 0));
+    assert!(world.anthropic.requests().is_empty());
+    assert_eq!(threads(&world, &["sync"]).await["threads"], json!([]));
+    assert_eq!(threads(&world, &["search", "said-one", "--agent", "work"]).await[0]["threadId"], SESSION);
 }
 
 fn only_file(folder: &Path) -> std::path::PathBuf {

@@ -1,6 +1,6 @@
 use testkit::{Value, World, json, mcp_tool, say};
 
-use super::{SESSION, Session, in_codex, listed, threads};
+use super::{SESSION, Session, exchanges, in_codex, listed, messages, threads};
 
 fn id(number: usize) -> String {
     format!("{}{number}", &SESSION[..35])
@@ -77,6 +77,28 @@ async fn what_is_deleted_or_reverted_is_not_found_and_sync_does_not_bring_it_bac
 
     assert_eq!((found(&world, &["needle"]).await, found(&world, &["haystack"]).await), (vec![2], vec![]));
     assert!(world.run(["threads", "show", &id(1)]).await.failure().contains("no thread matches"));
+}
+
+#[tokio::test]
+async fn a_thread_of_several_pages_is_shown_and_deleted_whole() {
+    let world = World::new().await;
+    let names = Vec::from_iter((1..=1100).map(|number| number.to_string()));
+    let names = Vec::from_iter(names.iter().map(String::as_str));
+    Session::new(&id(1), &world.project)
+        .command("first", "so that a page ends inside a turn")
+        .talk(&names)
+        .save(&world);
+    threads(&world, &["sync"]).await;
+    // A backup of a stopped hub is the one file.
+    world.stop_hub().await;
+    std::fs::write(world.tieline_home.join("store.sqlite-wal"), "").unwrap();
+
+    assert_eq!(messages(&world, "01").await, exchanges(&names));
+    let shown = world.run(["threads", "show", "00001"]).await.success();
+    assert!(shown.split_once("--- turn 1101, ").unwrap().1.ends_with("> ask-1100\n\nsaid-1100\n"));
+
+    world.client().await.call("thread/delete", json!({"threadId": id(1)})).await;
+    assert_eq!((listed(&world).await, found(&world, &["said"]).await), (vec![], vec![]));
 }
 
 #[tokio::test]
