@@ -108,16 +108,20 @@ async fn native_file(hub: &Hub, client: &Client, thread: &ThreadId) -> Result<(P
     let id = thread.clone();
     let stored = hub.store.read(move |reader| {
         let tips = reader.tips(&id)?.into_iter().map(|tip| Ok((reader.source(tip.session.as_str())?, tip)));
-        Ok((tips.collect::<tieline_store::Result<Vec<_>>>()?, reader.last_position(&id)?))
+        let (tips, end) = (tips.collect::<tieline_store::Result<Vec<_>>>()?, reader.last_position(&id)?);
+        // A tip has no position if its session is from elsewhere, but also once a rewind has left it behind.
+        let Record { thread, state, .. } = reader.record(&id)?.unwrap_or_default();
+        let was_rewound =
+            end == 0 || state.undo.is_some() || !reader.marks(&id, &thread.tieline.agent, end + 1)?.is_empty();
+        Ok((tips.len() == 1 && !was_rewound, tips, end))
     });
-    let ((tips, end), context) = (stored.await?, client.context.clone());
+    let ((is_only_source, tips, end), context) = (stored.await?, client.context.clone());
     let found = blocking(move || {
         let files = native_files(&context, |session| tips.iter().any(|(_, tip)| tip.session == *session));
-        let is_only = tips.len() == 1;
         tips.into_iter().find_map(|(source, tip)| {
             let at_home = files.iter().find(|(file, _)| file.session == tip.session).map(|(file, _)| file.path.clone());
             let path = at_home.or_else(|| source.map(|source| source.path).filter(|path| path.is_file()))?;
-            Some((path, tip.position.map_or(is_only, |position| position == end)))
+            Some((path, tip.position.map_or(is_only_source, |position| position == end)))
         })
     });
     let hint = "use `--format jsonl`, or `tieline threads handoff` to write a session";

@@ -231,6 +231,12 @@ async fn what_is_typed_into_our_own_session_in_the_stock_program_joins_the_threa
     talk(&world, &world.client().await.resume(&thread.id).await, &["three"]).await;
     let request = world.anthropic.last_request();
     assert_eq!((memory(&request, ["one", "two"]), request.count("<past-")), ([(1, 1); 2], 0));
+
+    world.stop_hub().await;
+    let warning = async || world.run(["threads", "export", &thread.id, "--format", "native"]).await.stderr;
+    assert_eq!(warning().await, "");
+    threads(&world, &["rewind", &thread.id, "--to", "2", "--yes"]).await;
+    assert!(warning().await.contains("the native session and the thread differ"));
 }
 
 #[tokio::test]
