@@ -11,7 +11,7 @@ const MAX_COMMAND_BYTES: usize = 2000;
 /// The words of each command in a list or pipeline, and whether it reads from a pipe.
 /// It is `None` for a line with any redirect, expansion or compound command.
 pub fn simple_commands(line: &str) -> Option<Vec<(Vec<String>, bool)>> {
-    commands(&tokens(line.trim())?)
+    commands(&without_here_document(line.trim())?)
 }
 
 /// One command with no expansion.
@@ -26,7 +26,7 @@ pub fn lone_command(script: &str) -> Option<Lone> {
     let script = script.trim_matches([' ', '\t', '\n']);
     let (tokens, has_input) = match script.split_once('\n').filter(|(first, _)| first.contains("<<")) {
         Some((first, rest)) => (before_here_document(first, rest)?, true),
-        None => (tokens(script)?, false),
+        None => (without_here_document(script)?, false),
     };
     let [(words, _)] = commands(&tokens)?.try_into().ok()?;
     Some(Lone { words, has_input })
@@ -40,11 +40,19 @@ fn before_here_document(first: &str, rest: &str) -> Option<Vec<Token>> {
     if !is_name || body.contains(['\0', '\x01', '\x7f']) || body.split('\n').any(|line| line == last) {
         return None;
     }
+    let opening = first.split_once("<<")?.1.trim_matches([' ', '\t']);
+    ['\'', '"'].iter().find(|quote| opening == format!("{quote}{last}{quote}"))?;
     let tokens = tokens(&format!("{first}\n-\n{last}\n"))?;
-    let [command @ .., Token::Operator(redirect, _), opening, stand_in, closing, _] = &tokens[..] else { return None };
-    let is_quoted = ['\'', '"'].iter().any(|quote| opening.to_str() == format!("{quote}{last}{quote}"));
-    let is_whole = redirect == "<<" && stand_in.to_str() == "-\n" && closing.to_str() == last;
-    (is_quoted && is_whole).then(|| command.to_vec())
+    let [command @ .., Token::Operator(redirect, _), _, stand_in, closing, _] = &tokens[..] else { return None };
+    (redirect == "<<" && stand_in.to_str() == "-\n" && closing.to_str() == last).then(|| command.to_vec())
+}
+
+/// The parser never returns from some here-documents. So it first gets another redirect in the place of each.
+fn without_here_document(text: &str) -> Option<Vec<Token>> {
+    if text.contains('<') {
+        commands(&tokens(&text.replace('<', ">"))?)?;
+    }
+    tokens(text)
 }
 
 fn tokens(text: &str) -> Option<Vec<Token>> {
@@ -70,8 +78,8 @@ fn commands(tokens: &[Token]) -> Option<Vec<(Vec<String>, bool)>> {
 
 /// The text of a word that the shell would not expand.
 fn literal(word: &str) -> Option<String> {
-    // These are refused before parsing, because the parser is slow on nested substitutions.
-    if word.contains("$(") || word.contains("${") || word.contains("$[") {
+    // The parser is slow on nested substitutions, and panics on `~` with a long number.
+    if word.starts_with('~') || ["$(", "${", "$["].iter().any(|start| word.contains(start)) {
         return None;
     }
     let pieces = word::parse(word, &ParserOptions::default()).ok()?;

@@ -120,7 +120,9 @@ impl Shown {
     /// Newer versions write a path as a URL.
     fn path(&self, name: &str) -> Option<PathBuf> {
         let text: String = self.0.get(name)?;
-        url::Url::parse(&text).ok().and_then(|url| url.to_file_path().ok()).or(Some(text.into()))
+        let path = url::Url::parse(&text).ok().and_then(|url| url.to_file_path().ok());
+        // An item is JSON, which cannot hold a path that is not UTF-8.
+        Some(path.map_or(text, |path| path.to_string_lossy().into_owned()).into())
     }
 
     fn subagent_call(&self, id: ItemId) -> Item {

@@ -123,7 +123,10 @@ impl Lane {
         };
         let open = &mut self.calls[index];
         call.change = call.change.or(open.call.change.take());
-        open.call = call;
+        // An item that has started must end, also if a hook has made its call one that is not shown.
+        if !open.is_shown || call.started().is_some() {
+            open.call = call;
+        }
         Some(open)
     }
 
