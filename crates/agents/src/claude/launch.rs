@@ -85,6 +85,9 @@ impl Launch {
         if let Some(toolset) = &open.toolset {
             // The review gate leaves jobs alone.
             launch.variables.push(("TIELINE_JOB", "1"));
+            // A job ends with its turn, so "I have started it" would be its answer.
+            launch.variables.push(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"));
+            launch.add(["--disallowedTools=Workflow,Monitor,CronCreate,ScheduleWakeup"]);
             launch.add(toolset.mcp_servers.is_empty().then_some("--strict-mcp-config"));
             launch.add((!toolset.web).then_some("--disallowedTools=WebSearch,WebFetch"));
             settings["allowedMcpServers"] =

@@ -51,6 +51,8 @@ pub async fn append(path: &Path, lines: String) {
 
 /// Writes one of a job's files in one step. It blocks.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
+    // `tieline clean` may have removed the folder.
+    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::failed)?;
     file::write(&file::in_real_folder(path), text)
 }
 

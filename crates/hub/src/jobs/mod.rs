@@ -45,6 +45,7 @@ use tieline_protocol::{
     },
 };
 pub use wait::until_ended;
+pub use worktree::check_may_delete;
 
 use crate::{Result, client::Request, hub::Hub, methods::json};
 

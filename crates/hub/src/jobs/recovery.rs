@@ -283,7 +283,10 @@ pub async fn withdraw(client: &LocalClient, thread: Fields, prefix: &str) -> usi
 /// Gives a task to each job that an earlier hub left unfinished.
 pub async fn take_up_unfinished(hub: &Arc<Hub>) -> Result<()> {
     for id in hub.store.read(|reader| reader.unfinished_jobs()).await? {
-        let mut job = Job::load(hub, &id).await?;
+        let loaded = Job::load(hub, &id).await;
+        let Ok(mut job) = loaded.inspect_err(|error| tracing::warn!("cannot take up the job {id}: {error}")) else {
+            continue;
+        };
         let result = &mut job.result;
         (result.status, result.question, result.needs_user_input) = (JobStatus::Queued, None, false);
         result.activity = Some("waiting for a client with its environment, since the hub died".to_owned());

@@ -170,7 +170,7 @@ impl Run {
         if self.job.result.policy.approval == Approval::Never {
             params.set("additionalContext", field("job", field("kind", "application").with("value", UNATTENDED)));
         }
-        self.watch.hear(false);
+        self.watch.begin_turn(now_ms());
         self.starting = Some(self.call("turn/start", params).boxed());
     }
 

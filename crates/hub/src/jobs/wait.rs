@@ -49,7 +49,8 @@ pub async fn wait(hub: &Hub, client: &Client, caller: &Caller, params: JobWaitPa
         let mut follows = FuturesUnordered::from_iter(follows);
         while follows.next().await.is_some_and(|has_ended| has_ended && !params.any) {}
     };
-    let patience = params.until_ms.map(|until| Duration::from_millis(u64::try_from(until - now_ms()).unwrap_or(0)));
+    let patience =
+        params.until_ms.map(|until| Duration::from_millis(u64::try_from(until.saturating_sub(now_ms())).unwrap_or(0)));
     client.left.run_until_cancelled(tokio::time::timeout(patience.unwrap_or(Duration::MAX), settled)).await;
 
     let mut jobs = Vec::new();

@@ -34,6 +34,12 @@ impl Watch {
         self.woke_at.take_if(|woke_at| is_progress && self.elapsed_ms - *woke_at > WAKING_MS);
     }
 
+    /// A new turn has a new connection, which no earlier sleep has broken. Nor was a long wait for it a sleep.
+    pub fn begin_turn(&mut self, now: i64) {
+        self.tick(now, true);
+        (self.quiet_ms, self.woke_at) = (0, None);
+    }
+
     /// Whether sleep explains a stall or a failure. Each sleep explains one.
     pub fn blame_sleep(&mut self) -> bool {
         self.woke_at.take().is_some()
@@ -66,6 +72,14 @@ mod tests {
             watch.hear(is_progress);
             assert_eq!(watch.blame_sleep(), is_blamed);
         }
+    }
+
+    #[test]
+    fn the_wait_for_an_agent_that_ignores_an_interrupt_excuses_no_later_stall() {
+        let mut watch = ticked([0, 250, 12_000]);
+        watch.begin_turn(24_000);
+        watch.tick(24_250, false);
+        assert_eq!((watch.quiet_ms, watch.blame_sleep()), (250, false));
     }
 
     proptest! {

@@ -10,7 +10,7 @@ use tieline_protocol::{
 };
 use tieline_workspace::Worktree;
 
-use super::{Caller, Job, find, log};
+use super::{Caller, Job, find, job::Plan, log};
 use crate::{
     Result,
     client::Client,
@@ -82,6 +82,17 @@ async fn is_in_use(hub: &Hub, job: &ThreadId) -> Result<bool> {
     let params = JobListParams { parent: Some(job.clone()), limit: Some(u32::MAX), ..JobListParams::default() };
     let children = hub.store.read(move |reader| reader.jobs(&params)).await?;
     Ok(children.iter().any(|child| !child.status.has_ended() || child.worktree.is_some()))
+}
+
+/// A job is stored with its thread, and is all that can apply or remove its worktree.
+pub async fn check_may_delete(hub: &Hub, thread: &ThreadId) -> Result<()> {
+    let id = thread.clone();
+    match hub.store.read(move |reader| reader.job::<Plan>(&id)).await? {
+        Some((_, Plan { worktree: Some(_), .. })) => Err(Error::invalid(format_args!(
+            "its job still has a worktree; run `tieline apply {thread}` or `tieline discard {thread}` first"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 fn take(job: &mut Job) -> Result<Worktree> {

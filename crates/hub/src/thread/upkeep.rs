@@ -112,6 +112,7 @@ impl LiveThread {
     }
 
     pub(super) async fn delete(&mut self) -> Result<Answer> {
+        crate::jobs::check_may_delete(&self.hub, &self.id()).await?;
         self.shut("thread/delete").await?;
         self.mirror("thread/delete", Fields::default()).await.ok();
         self.delete_in_other_codexes().await;

@@ -266,3 +266,14 @@ async fn an_image_reaches_either_agent() {
         assert!(api.request(0).await.contains("iVBORw0KGgo"), "{agent} got no image");
     }
 }
+
+#[tokio::test]
+async fn claude_cannot_end_a_job_with_its_work_still_in_the_background() {
+    let world = World::new().await;
+    let answer = computed(|request| say(request.tool_results().concat()));
+    let subagent = crate::claude_subagents::subagent("scout", true);
+    crate::claude_subagents::cast(&world, vec![("<lead>", vec![subagent, answer]), ("scout", vec![say("Found it.")])]);
+    let answer = tieline(&world, "run -a claude", "<lead>").await.success();
+    assert!(answer.contains("Found it."), "{answer}");
+    assert!(!world.anthropic.request(0).await.tool_names().contains(&"Workflow".to_owned()));
+}

@@ -78,6 +78,8 @@ async fn a_worktree_has_its_folders_trust_and_goes_when_it_is_empty_or_discarded
     assert!(tieline(&world, "discard", &id).await.failure().contains("still running"));
     gate.release();
     assert!(tieline(&world, "wait", &id).await.stderr.contains(&format!("tieline apply {id}")));
+    let deletion = world.client().await.try_call("thread/delete", json!({"threadId": id})).await;
+    assert!(deletion.unwrap_err().message.contains(&format!("tieline discard {id}")));
     tieline(&world, "discard", &id).await.success();
     assert!(status(&world, &id).await["worktree"].is_null() && !world.project.join("made").exists());
     assert_eq!(std::fs::read_dir(world.tieline_home.join("worktrees")).unwrap().count(), 0);
