@@ -82,3 +82,32 @@ pub fn snippet(text: &str, found: Range<usize>) -> (String, Range<usize>) {
     let (units_before, units) = (before.encode_utf16().count(), text[found.clone()].encode_utf16().count());
     (before + &text[found.start..end] + cut(end < text.len()), units_before..units_before + units)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+    use crate::search::words::indexed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_words_of_a_text_find_it(
+            words in prop::collection::vec(r#"(NEAR|OR|["*^:(.\x00-]|[aB1]{1,30}|[İıẞςΣǅ語๑é\u{301}]|\PC){1,4}"#, 1..6),
+            first: prop::sample::Index,
+        ) {
+            let (text, part) = (words.join(" "), words[first.index(words.len())..].join(" "));
+            let Ok(query) = Query::new("query", &part) else { return Ok(()) };
+            let index = rusqlite::Connection::open_in_memory()?;
+            index.execute("CREATE VIRTUAL TABLE search USING fts5 (words, detail = none, tokenize = 'ascii')", [])?;
+            index.execute("INSERT INTO search VALUES (?)", [indexed(&text)])?;
+
+            prop_assert!(index.prepare("SELECT 1 FROM search(?)")?.exists([query.expression()])?);
+            prop_assert!(query.find(&text).is_some());
+            let places = query.occurrences(&text);
+            prop_assert!(!places.is_empty() && places.into_iter().all(|place| folded(&text[place]) == query.whole));
+        }
+    }
+}

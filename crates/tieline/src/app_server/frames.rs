@@ -152,5 +152,30 @@ mod tests {
             prop_assert_eq!(String::from_utf8(text).unwrap(), String::from_iter(expected));
             prop_assert_eq!(pings, messages.iter().map(Vec::len).sum::<usize>());
         }
+
+        #[test]
+        fn damaged_frames_read_the_same_however_they_arrive(
+            damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 0..4), piece in 1..20usize,
+        ) {
+            let text = |opcode, is_final| Frame::message("a\nb", OpCode::Data(opcode), is_final);
+            let frames = [text(Data::Text, false), Frame::ping("?"), text(Data::Continue, true), Frame::close(None)];
+            let mut wire = frames.map(|frame| masked(frame, [1, 2, 3, 4])).concat();
+            for (place, byte) in damage {
+                *place.get_mut(&mut wire) = byte;
+            }
+            let read = |piece| -> io::Result<Vec<u8>> {
+                let (mut codec, mut buffer, mut text) = (FrameCodec::default(), BytesMut::new(), Vec::new());
+                for bytes in wire.chunks(piece) {
+                    buffer.extend_from_slice(bytes);
+                    while let Some(found) = codec.decode(&mut buffer)? {
+                        if let Piece::Text(bytes) = found {
+                            text.extend(bytes);
+                        }
+                    }
+                }
+                Ok(text)
+            };
+            prop_assert_eq!(read(piece).ok(), read(wire.len()).ok());
+        }
     }
 }

@@ -22,3 +22,28 @@ pub fn millis(duration: Duration) -> u64 {
 pub fn from_now(duration: Duration) -> i64 {
     tieline_protocol::now_ms().saturating_add_unsigned(millis(duration))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_duration_is_the_sum_of_its_parts(days in 0..999u64, minutes in 0..9999u64, seconds in 0..99u64, gap in " ?") {
+            let expected = Duration::from_secs(days * 86_400 + minutes * 60 + seconds);
+            prop_assert_eq!(parse(&format!("{gap}{days}D{gap}{minutes}{gap}m{gap}{seconds}s")), Ok(expected));
+        }
+
+        #[test]
+        fn any_text_is_a_duration_or_gets_advice(text in r"([0-9]{1,20}|[-+.,: ]|P|T|w|d|h|m|ms|mo|y|ago|inf|\PC){0,5}") {
+            match parse(&text) {
+                Ok(duration) => prop_assert!(from_now(duration) > 0),
+                Err(advice) => prop_assert!(advice.contains("such as") || advice.contains("as in")),
+            }
+        }
+    }
+}

@@ -37,6 +37,7 @@ fn parse_at(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
 #[cfg(test)]
 mod tests {
     use jiff::tz::{self, TimeZone};
+    use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
 
@@ -77,6 +78,15 @@ mod tests {
             ("", "a duration"),
         ] {
             assert!(read(text).is_err_and(|error| error.contains(advice)), "{text}: {:?}", read(text));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn no_text_is_a_moment_in_the_future(text in r"([0-9]{1,20}|2027-03-1[01]|[-+./: ]|T|Z|d|h|M|mo|y|ago|\PC){0,5}") {
+            prop_assert!(read(&text).ok().is_none_or(|moment| moment[..] <= *"2027-03-09T23:30:00Z"));
         }
     }
 }

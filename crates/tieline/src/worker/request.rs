@@ -252,5 +252,15 @@ mod tests {
             prop_assert_eq!(params.options, start("EFFORT: low\nx").options);
             prop_assert_eq!(params.prompt.text, task);
         }
+
+        #[test]
+        fn no_text_writes_without_asking_to(
+            text in r"((SANDBOX|sandbox|NETWORK|SCHEMA|MCP|É|\[Workflow harness)?[: ]{0,2}(on|read-only|\{|é|\PC)?(\n|\r\n|\n  )){0,5}x",
+        ) {
+            if let Ok(Request::Start(JobStartParams { options, prompt, .. })) = Request::parse(&text) {
+                prop_assert_eq!(options.sandbox, Some(SandboxMode::ReadOnly));
+                prop_assert!(prompt.text.ends_with('x'));
+            }
+        }
     }
 }

@@ -98,5 +98,18 @@ mod tests {
                 prop_assert_eq!(merge(base, ours, theirs), Some(side.to_vec()));
             }
         }
+
+        #[test]
+        fn changes_to_different_lines_are_all_kept(edits in prop::collection::vec((0..3u8, "([a-c]\r?\n){1,2}"), 0..12)) {
+            // Each line is changed by one side or by neither, and is followed by one that stays.
+            let text = |sides: &[u8]| {
+                let line = |(number, (side, new)): (usize, &(u8, String))| match sides.contains(side) {
+                    true => format!("{new}kept {number}\n"),
+                    false => format!("old {number}\nkept {number}\n"),
+                };
+                String::from_iter(edits.iter().enumerate().map(line)).into_bytes()
+            };
+            prop_assert_eq!(merge(&text(&[]), &text(&[1]), &text(&[2])), Some(text(&[1, 2])));
+        }
     }
 }

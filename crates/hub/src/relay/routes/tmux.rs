@@ -148,6 +148,8 @@ impl Line {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
     use super::input_box;
 
     #[test]
@@ -168,5 +170,16 @@ mod tests {
             assert_eq!(boxed(inside).as_deref(), expected, "{inside:?}");
         }
         assert_eq!(input_box("~/project\n❯ "), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn no_colours_hide_what_is_typed(words in prop::collection::vec((r"\x1b\[(|0|1|7|27|38;5;2|48;2;2;2;2)m", "[amé語]{1,3}"), 1..6)) {
+            let drawn = String::from_iter(words.iter().flat_map(|(colour, word)| [&**colour, word]));
+            let typed = String::from_iter(words.iter().map(|(_, word)| &**word));
+            prop_assert_eq!(input_box(&format!("────\n❯ {drawn}\n────\n")), Some(typed));
+        }
     }
 }
