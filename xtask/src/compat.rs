@@ -6,7 +6,7 @@ use xshell::{Shell, cmd};
 
 use crate::fetch;
 
-const CONFORMANCE: &str = "binary(e2e) and test(/^(claude_|codex_|vendor_switch|jobs|history::native|relay::plain)/)";
+const CONFORMANCE: &str = "test(/^(claude_|codex_|endpoints|vendor_switch|jobs|history::native|relay::plain)/)";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,5 +28,7 @@ pub fn run(sh: &Shell, Args { claude, codex, nextest }: Args) -> Result<()> {
     // A tag may have moved since the last run.
     sh.remove_path(&tools)?;
     fetch::programs(sh, &tools, &claude, &codex)?;
-    Ok(cmd!(sh, "cargo nextest run --workspace -E {CONFORMANCE} {nextest...}").env(OTHER_TOOLS, tools).run()?)
+    Ok(cmd!(sh, "cargo nextest run --workspace --test e2e -E {CONFORMANCE} {nextest...}")
+        .env(OTHER_TOOLS, tools)
+        .run()?)
 }

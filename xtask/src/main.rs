@@ -6,6 +6,7 @@ mod demo;
 mod dist;
 mod extension;
 mod fetch;
+mod fuzz;
 mod soak;
 mod typescript;
 mod web;
@@ -35,6 +36,8 @@ enum Task {
     Extension,
     /// Test what tieline assumes about claude and codex on other versions of them
     Compat(compat::Args),
+    /// Fuzz the parsers with libFuzzer
+    Fuzz(fuzz::Args),
     /// Try tieline with the real claude and codex on scripted models, in a scratch project; needs no account
     Demo(demo::Args),
     /// Measure a release build against the speed targets, and fail if one is missed
@@ -85,6 +88,7 @@ fn main() -> Result<()> {
         Task::Dist => block_on(dist::run(&sh)),
         Task::Extension => extension::package(&sh),
         Task::Compat(args) => compat::run(&sh, args),
+        Task::Fuzz(args) => fuzz::run(&sh, args),
         Task::Demo(args) => {
             fetch::agents(&sh)?;
             fetch::system_packages(&sh, args.screenshot)?;
@@ -115,7 +119,7 @@ fn main() -> Result<()> {
 fn check(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
     web::check(sh)?;
-    Ok(cmd!(sh, "cargo clippy --workspace --all-targets -- --deny warnings").run()?)
+    Ok(cmd!(sh, "cargo clippy --workspace --all-targets --features fuzz/libfuzzer-sys -- --deny warnings").run()?)
 }
 
 /// Ctrl-C drops the task rather than the process, so that its worlds end their hubs and delete their files.

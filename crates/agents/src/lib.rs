@@ -12,6 +12,7 @@ mod http;
 mod responses;
 mod session;
 mod shell;
+mod versions;
 
 pub use agent::{Agent, Capabilities, Context, Limits};
 pub use bridges::Bridge;
@@ -24,3 +25,10 @@ pub use session::{
     Task,
 };
 pub use shell::ShellCommand;
+pub use versions::check_version;
+
+/// For the fuzz targets.
+#[doc(hidden)]
+pub mod stages {
+    pub use crate::{claude::play_stream as claude, responses::stage::play as responses};
+}

@@ -6,9 +6,6 @@ use tieline_protocol::{ErrorKind, TurnError, one_line};
 use super::wire::{Outcome, Retry};
 use crate::Event;
 
-/// The version that tieline is tested with.
-pub const TESTED_VERSION: [u32; 3] = [2, 1, 358];
-
 const MAX_CAUSE_CHARS: usize = 1000;
 
 /// What was heard during a turn about the error that ends it.
@@ -121,18 +118,6 @@ pub fn of_startup(reason: &str) -> TurnError {
 
 fn with_reason(error: TurnError, reason: &str) -> TurnError {
     TurnError { additional_details: Some(format!("Claude Code startup failure: {reason}")), ..error }
-}
-
-/// The error for a `claude` that failed to start, if `version` is older than the tested one.
-pub fn of_version(version: &str) -> Option<TurnError> {
-    let version = version.split_whitespace().next()?;
-    let numbers: Vec<u32> = version.split('.').map(str::parse).collect::<Result<_, _>>().ok()?;
-    let [major, minor, patch] = TESTED_VERSION;
-    (numbers[..] < TESTED_VERSION[..]).then(|| {
-        TurnError::other(format_args!(
-            "Claude Code {version} is too old; run `claude update` to get {major}.{minor}.{patch} or later"
-        ))
-    })
 }
 
 /// Clients know a retry by this exact message, and show it as one row that counts up.

@@ -33,6 +33,7 @@ use serde_json::{Value, json};
 use tieline_config::{Config, Profile, Program, is_trusted};
 use tieline_protocol::{AgentId, Error, Fields, Json, Model, Settings, to_json};
 
+pub use self::translator::stage::play as play_stream;
 use self::{client_servers::ClientServers, installation::Installation, listing::Listing};
 pub(crate) use self::{installation::OUTER_SESSION, sandbox::real_path, wire::Usage};
 use crate::{Agent, Capabilities, Context, Limits, Open, Session};

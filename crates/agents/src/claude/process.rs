@@ -5,6 +5,7 @@ use std::{path::Path, time::Duration};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tieline_config::Program;
 use tieline_protocol::TurnError;
 use tieline_transcripts::claude_tools::read;
 use tokio::{process::ChildStdout, time::timeout};
@@ -16,7 +17,7 @@ use super::{
     launch::Launch,
     wire::{self, Greeting, Line, Message, Request},
 };
-use crate::{Child, Context, LineReader, LineWriter};
+use crate::{Child, Context, LineReader, LineWriter, check_version};
 
 const ANSWER_TIME: Duration = Duration::from_secs(90);
 const VERSION_TIME: Duration = Duration::from_secs(5);
@@ -43,16 +44,19 @@ impl Process {
         let mut process = Self::spawn(context, claude, &launch.args, &launch.cwd, launch)?;
         let mut request = launch.initialize.clone();
         request["subtype"] = "initialize".into();
+        let check = |version: &str| check_version(Program::Claude, version).map_err(TurnError::other);
         let error = match process.call::<Greeting>(request).await {
-            // One from before it named its version would ignore much of what it is told, the sandbox included.
-            Ok(greeting) if greeting.claude_code_version.is_some() => return Ok((process, greeting)),
-            Ok(_) => TurnError::other("Claude Code is too old; run `claude update`"),
+            Ok(greeting) => match &greeting.claude_code_version {
+                Some(version) => return check(version).map(|()| (process, greeting)),
+                None => TurnError::other("Claude Code is too old; run `claude update`"),
+            },
             Err(error) if error.additional_details.is_some() => return Err(error),
             Err(error) => error,
         };
         let mut asked = Self::spawn(context, claude, &["--version".to_owned()], &launch.cwd, launch)?;
         let lines = timeout(VERSION_TIME, asked.read()).await.ok().flatten().unwrap_or_default();
-        Err(lines.first().and_then(|line| failure::of_version(&String::from_utf8_lossy(line))).unwrap_or(error))
+        check(String::from_utf8_lossy(&lines.concat()).split(' ').next().unwrap_or_default())?;
+        Err(error)
     }
 
     fn spawn(

@@ -240,6 +240,10 @@ impl<'a> Opening<'a> {
         withheld: bool,
     ) -> Result<Description, Error> {
         let thread = self.names.our_thread(thread).map_err(Error::failed)?;
+        // Any other thread has the version that made it.
+        if self.open.marks.is_empty() && !self.server.is_remote {
+            crate::check_version(tieline_config::Program::Codex, &thread.cli_version).map_err(Error::invalid)?;
+        }
         let (opened, wanted) = (self.names.our_settings(settings_of(&response)?), &self.open.settings);
         let mut settings = opened.clone();
         let mut update = Fields::default();

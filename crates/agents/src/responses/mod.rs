@@ -4,6 +4,7 @@ pub(crate) mod endpoint;
 mod problem;
 mod request;
 mod session;
+pub(crate) mod stage;
 pub(crate) mod transcription;
 mod translate;
 

@@ -237,22 +237,8 @@ mod tests {
         json!({ "type": "message", "content": [{ "type": "output_text", "text": text }] })
     }
 
-    /// Checks that each item starts, streams exactly its text, and completes before the next.
     fn play(stream: &[Value]) -> Result<String, Failure> {
-        let (mut translator, mut events) = (Translator::new("turn".into(), "item".to_owned(), 1), Vec::new());
-        stream.iter().for_each(|data| translator.translate(&data.to_string(), &mut events));
-        let outcome = translator.finish(&mut events);
-        let mut open: Option<Item> = None;
-        for event in events {
-            match event {
-                Event::ItemStarted { item, .. } => assert!(open.replace(item).is_none()),
-                Event::Delta(delta) => open = Some(open.unwrap().extended(delta.stream, &delta.text)),
-                Event::ItemCompleted { item, .. } => assert_eq!(open.take().unwrap().body(), item.body()),
-                _ => {}
-            }
-        }
-        assert!(open.is_none());
-        outcome
+        crate::responses::stage::outcome(stream.iter().map(Value::to_string))
     }
 
     proptest! {

@@ -101,8 +101,8 @@ async fn program(environment: &Environment, program: Program) -> Vec<Check> {
             return vec![Check::of(program, if has_other { Status::Warn } else { Status::Fail }, Err(anyhow!(cause)))];
         }
     };
-    let version = match ask(&path, &["--version"]).await.and_then(Answer::succeeded) {
-        Ok(said) => tested_version(program, &path, &said),
+    let said = match ask(&path, &["--version"]).await.and_then(Answer::succeeded) {
+        Ok(said) => said,
         Err(cause) => return vec![Check::of(program, Status::Fail, Err(anyhow!("{cause:#}; install it again")))],
     };
     let (sign_in, sandbox) = match program {
@@ -113,7 +113,7 @@ async fn program(environment: &Environment, program: Program) -> Vec<Check> {
     };
     let sandbox = sandbox.map(|()| "it can confine commands".to_owned());
     vec![
-        Check::of(program, Status::Warn, version),
+        Check::of(program, Status::Fail, version(program, &path, &said)),
         Check::of(format!("{program}'s sign-in"), Status::Fail, sign_in),
         Check::of(
             format!("{program}'s sandbox"),
@@ -123,18 +123,15 @@ async fn program(environment: &Environment, program: Program) -> Vec<Check> {
     ]
 }
 
-fn tested_version(program: Program, path: &Path, said: &str) -> Result<String> {
+fn version(program: Program, path: &Path, said: &str) -> Result<String> {
     let tested = match program {
         Program::Claude => CLAUDE_VERSION,
         Program::Codex => CODEX_VERSION,
     };
     let version = said.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
     let found = format!("{} at {}", version.unwrap_or("an unknown version"), path.display());
-    ensure!(
-        version == Some(tested),
-        "{found}, and tieline was tested with {tested}; if it misbehaves, install {tested}"
-    );
-    Ok(found)
+    tieline_agents::check_version(program, version.unwrap_or_default()).map_err(|refusal| anyhow!(refusal))?;
+    Ok(if version == Some(tested) { found } else { format!("{found} (tieline is tested with {tested})") })
 }
 
 async fn claude_sign_in(path: &Path) -> Result<String> {

@@ -86,6 +86,8 @@ async fn a_missing_old_or_signed_out_claude_is_named_with_its_remedy() {
     let old = "case $1 in --version) echo '1.0.3 (Claude Code)' ;; *) echo 'unknown option' >&2; exit 1 ;; esac";
     let error = failure_in(&World::builder().stub("claude", old).build().await).await;
     assert!(error.contains("1.0.3 is too old") && error.contains("claude update"), "{error}");
+    let error = failure_in(&stand_in(json!({"claude_code_version": "2.1.340"}), "").build().await).await;
+    assert!(error.contains("2.1.340 is too old"), "{error}");
 
     let error = failure_in(&World::builder().env_remove("ANTHROPIC_API_KEY").build().await).await;
     assert!(

@@ -45,7 +45,7 @@ pub fn stand_in(answer: Value, lines: &str) -> WorldBuilder {
 
 /// A [`stand_in`] that also says `unasked` as soon as it has started.
 pub fn eager_stand_in(mut answer: Value, unasked: &str, lines: &str) -> WorldBuilder {
-    answer["claude_code_version"] = "9.0.0".into();
+    answer.as_object_mut().unwrap().entry("claude_code_version").or_insert("9.0.0".into());
     let script = format!(
         r#"while read -r line; do
   case $line in

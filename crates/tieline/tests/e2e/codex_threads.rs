@@ -212,6 +212,14 @@ async fn methods_fields_and_items_from_a_later_codex_pass_through() {
 }
 
 #[tokio::test]
+async fn a_codex_that_is_too_old_starts_no_thread() {
+    let older = r#""$PINNED" "$@" | sed -u 's,"cliVersion":"[^"]*,"cliVersion":"0.165.0,'"#;
+    let world = World::builder().env("PINNED", pinned::codex()).stub("codex", older).build().await;
+    let error = world.run(["run", "-a", "codex", "go"]).await.failure();
+    assert!(error.contains("Codex 0.165.0 is too old") && world.openai.requests().is_empty(), "{error}");
+}
+
+#[tokio::test]
 async fn a_login_is_codexs_own_and_its_turns_say_who_pays() {
     let config = "cli_auth_credentials_store = \"file\"\nmodel_providers.scripted.requires_openai_auth = true";
     let world = World::builder().without("claude").codex_config(config).build().await;

@@ -12,6 +12,7 @@ mod controls;
 mod lane;
 mod meter;
 mod shells;
+pub mod stage;
 mod subagents;
 #[cfg(test)]
 mod tests;

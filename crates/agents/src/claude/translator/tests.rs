@@ -1,130 +1,26 @@
 //! The translator on `recorded.jsonl`: what the real `claude` wrote on a scripted model, with long texts shortened.
 //! It has approvals, edits, nested subagents, background work that asks and is reported on, and a compaction.
 
-use std::collections::{HashMap, HashSet};
-
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use serde_json::{Value, json};
-use tieline_protocol::{Approval, Item, ItemBody, ItemId, ItemKind, Stream, TurnError, TurnId, TurnStatus, to_json};
+use tieline_protocol::{ItemKind, TurnId, TurnStatus, to_json};
 
-use super::*;
-use crate::{AskId, claude::prompt::Content};
+use super::{
+    stage::{Stage, Step, steps_of},
+    *,
+};
+use crate::claude::prompt::Content;
 
 const RECORDED: &str = include_str!("recorded.jsonl");
 
-#[derive(Clone, Debug)]
-enum Step {
-    Line(String),
-    Prompt(&'static str),
-    Steer,
-    Interrupt,
-    Answer(&'static str),
-}
-
-/// Plays the hub, and fails as soon as something starts or ends out of turn.
-struct Stage {
-    translator: Translator,
-    prompts: HashMap<&'static str, String>,
-    turns: HashMap<ThreadId, TurnId>,
-    open: HashSet<(TurnId, ItemId)>,
-    completed: HashMap<(TurnId, ItemId), Item>,
-    asks: Vec<AskId>,
-    ended: Vec<(ThreadId, tieline_protocol::Turn)>,
-}
-
 impl Stage {
-    fn new() -> Self {
-        let mut settings = Settings { cwd: "/project".into(), ..Settings::default() };
-        settings.policy.approval = Approval::Untrusted;
-        let translator = Translator::new(Setup { thread: "main".into(), settings, ..Setup::default() });
-        let (prompts, turns, open, completed, asks, ended) = Default::default();
-        Self { translator, prompts, turns, open, completed, asks, ended }
-    }
-
-    fn play(&mut self, step: &Step) {
-        let is_idle = !self.turns.contains_key("main");
-        self.translator.clock.now_ms += 150;
-        match step {
-            Step::Line(line) => {
-                let line = self.prompts.iter().fold(line.clone(), |line, (name, uuid)| line.replace(name, uuid));
-                Line::parse(line.as_bytes()).into_iter().for_each(|line| self.translator.translate(line));
-            }
-            Step::Prompt(name) if is_idle => {
-                let (turn, settings) = (TurnId::generate(), self.translator.setup.settings.clone());
-                self.turns.insert("main".into(), turn.clone());
-                self.translator.start_turn(turn, settings, Content::default());
-                let sent: Value = serde_json::from_slice(self.translator.lines.last().unwrap()).unwrap();
-                self.prompts.insert(name, sent["uuid"].as_str().unwrap().to_owned());
-            }
-            Step::Prompt(_) | Step::Steer => {
-                let item =
-                    Item::new(ItemId::generate(), &ItemBody::UserMessage { client_id: None, content: Vec::new() });
-                self.translator.steer(&self.translator.main.turn.clone(), item, Content::default());
-            }
-            Step::Interrupt => self.translator.interrupt(),
-            Step::Answer(decision) => {
-                self.asks
-                    .pop()
-                    .into_iter()
-                    .for_each(|ask| self.translator.answer(ask, Ok(to_json(&json!({"decision": decision})))));
-            }
-        }
-        self.translator.tick();
-        self.check();
-    }
-
-    fn check(&mut self) {
-        for Batch { thread, events, is_last, .. } in self.translator.take_batches() {
-            events.into_iter().for_each(|event| self.take(&thread, event));
-            assert!(!is_last || !self.turns.contains_key(&thread), "a subagent left with its turn running");
-        }
-    }
-
-    fn take(&mut self, thread: &ThreadId, event: Event) {
-        let running = self.turns.get(thread).cloned();
-        match event {
-            Event::TurnStarted(turn) => assert_eq!(self.turns.insert(thread.clone(), turn.id), None),
-            Event::ItemStarted { turn, item, .. } => {
-                assert_eq!(running.as_ref(), Some(&turn));
-                let key = (turn, item.id);
-                assert!(!self.completed.contains_key(&key) && self.open.insert(key), "an item started twice");
-            }
-            Event::Delta(delta) => {
-                assert!(delta.stream == Stream::Output || self.open.contains(&(delta.turn, delta.item)))
-            }
-            Event::ItemCompleted { turn, item, .. } => {
-                assert_eq!(running.as_ref(), Some(&turn));
-                assert!(!item.json().contains(r#""status":"inProgress""#), "{}", item.json());
-                let key = (turn, item.id.clone());
-                self.open.remove(&key);
-                assert!(self.completed.insert(key, item).is_none(), "an item ended twice");
-            }
-            Event::Ask { ask, turn, .. } => {
-                assert!(running.is_some() && turn == running);
-                self.asks.push(ask);
-            }
-            Event::TurnEnded { turn, .. } => {
-                assert_eq!(self.turns.remove(thread).as_ref(), Some(&turn.id));
-                assert!(!self.open.iter().any(|(open, _)| *open == turn.id), "a turn ended before its items");
-                self.ended.push((thread.clone(), turn));
-            }
-            Event::Failed(_) => drop(self.turns.remove(thread)),
-            _ => {}
-        }
-    }
-
     fn main_turns(&self) -> Vec<&tieline_protocol::Turn> {
         self.ended.iter().filter(|(thread, _)| thread.as_str() == "main").map(|(_, turn)| turn).collect()
     }
 }
 
 fn recording() -> Vec<Step> {
-    let steps = RECORDED.lines().flat_map(|line| {
-        let prompt = ["PROMPT", "COMPACT"].into_iter().find(|name| line.contains(name) && line.contains("queued"));
-        let answer = line.contains("can_use_tool").then_some(Step::Answer("accept"));
-        [prompt.map(Step::Prompt), Some(Step::Line(line.to_owned())), answer]
-    });
-    steps.flatten().collect()
+    steps_of(RECORDED)
 }
 
 #[test]
@@ -236,9 +132,6 @@ proptest! {
         let mut stage = Stage::new();
 
         steps[..=cut.index(steps.len())].iter().for_each(|step| stage.play(step));
-        stage.translator.finish(TurnError::other("gone"));
-        stage.check();
-
-        prop_assert!(stage.open.is_empty() && stage.turns.is_empty(), "{:?} {:?}", stage.open, stage.turns);
+        stage.finish();
     }
 }

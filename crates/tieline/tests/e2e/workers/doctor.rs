@@ -40,7 +40,7 @@ async fn each_fault_comes_with_its_fix() {
     let expected = [
         "fail: Claude Code's sign-in: run `claude auth login`",
         "fail: Claude Code's sandbox: on Linux, install bubblewrap and socat",
-        "warn: Codex: if it misbehaves, install 0.",
+        "fail: Codex: run `codex update` to get 0.",
         "fail: Codex's sign-in: run `codex login`",
         "fail: Codex's sandbox: on Linux",
         "warn: Claude Code's plugin: run `tieline setup`",
