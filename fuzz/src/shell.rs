@@ -12,8 +12,12 @@ pub fn read(input: &[u8]) {
         assert!(!is_active(script, "$`<>()"), "it expands or redirects");
     }
     if let Some(lone) = lone_command(script).filter(|lone| !lone.has_input) {
-        assert!(!is_active(script.trim(), "$`<>();&|*?"), "it does more than one plain command");
-        assert_eq!(shlex::split(script), Some(lone.words), "another parser finds other words");
+        assert!(!is_active(script, "$`<>();&|*?"), "it does more than one plain command");
+        // This parser takes a continued line for an empty word.
+        assert!(
+            script.contains("\\\n") || shlex::split(script) == Some(lone.words),
+            "another parser finds other words"
+        );
     }
 }
 

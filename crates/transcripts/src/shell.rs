@@ -7,11 +7,13 @@ use brush_parser::{
 
 /// The parser recurses, and no plain command is longer.
 const MAX_COMMAND_BYTES: usize = 2000;
+/// To a shell, any other white space is part of a word.
+const BLANKS: [char; 3] = [' ', '\t', '\n'];
 
 /// The words of each command in a list or pipeline, and whether it reads from a pipe.
 /// It is `None` for a line with any redirect, expansion or compound command.
 pub fn simple_commands(line: &str) -> Option<Vec<(Vec<String>, bool)>> {
-    commands(&without_here_document(line.trim())?)
+    commands(&without_here_document(line.trim_matches(BLANKS))?)
 }
 
 /// One command with no expansion.
@@ -23,7 +25,7 @@ pub struct Lone {
 
 /// `None` if the script does anything more.
 pub fn lone_command(script: &str) -> Option<Lone> {
-    let script = script.trim_matches([' ', '\t', '\n']);
+    let script = script.trim_matches(BLANKS);
     let (tokens, has_input) = match script.split_once('\n').filter(|(first, _)| first.contains("<<")) {
         Some((first, rest)) => (before_here_document(first, rest)?, true),
         None => (without_here_document(script)?, false),
