@@ -1,6 +1,6 @@
 //! What is left after the hub is killed, or cannot write.
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
+use rustix::process::{Pid, Signal, kill_process};
 use testkit::{Gate, Ran, Status, World, bash, eventually, json, say, stream};
 
 use crate::threads::{memory, prompts, talk};
@@ -46,6 +46,7 @@ async fn a_prompt_that_was_acknowledged_survives_a_kill_before_claude_had_it() {
 
 #[cfg(target_os = "linux")]
 fn limit_files(process: u32, current: Option<u64>) {
+    use rustix::process::{Resource, Rlimit, prlimit};
     prlimit(Pid::from_raw(process.cast_signed()), Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
 }
 

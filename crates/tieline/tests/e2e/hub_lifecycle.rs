@@ -1,7 +1,6 @@
 //! Starting, finding and stopping the hub.
 
 use std::{
-    collections::BTreeSet,
     fs,
     os::unix::{fs::PermissionsExt, net::UnixListener},
 };
@@ -125,7 +124,9 @@ async fn the_hub_keeps_nothing_of_the_front_that_started_it() {
     thread.run_turn("hi").await;
     let open_files = |pid: u32| {
         let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-        BTreeSet::from_iter(descriptors.filter_map(|descriptor| fs::read_link(descriptor.path()).ok()))
+        std::collections::BTreeSet::from_iter(
+            descriptors.filter_map(|descriptor| fs::read_link(descriptor.path()).ok()),
+        )
     };
 
     let hub = world.hub_pid().await;
