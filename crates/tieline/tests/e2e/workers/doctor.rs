@@ -53,6 +53,8 @@ async fn each_fault_comes_with_its_fix() {
     let is_right = complaints.iter().zip(expected).all(|(line, start)| line.starts_with(start));
     assert!(code == Some(1) && complaints.len() == expected.len() && is_right, "{complaints:#?}");
 
+    // A hub that cannot open its store stays for a moment, to tell each client why.
+    testkit::eventually("that hub to end", async || world.processes_named("tieline").is_empty()).await;
     std::fs::remove_file(world.tieline_home.join("store.sqlite")).unwrap();
     let (_, later) = self::complaints(&world).await;
     assert!(later.last().unwrap().starts_with("fail: Settings: "), "one fault is named once: {later:#?}");
