@@ -62,7 +62,7 @@ pub(crate) fn shrink(path: &Path) -> Result<()> {
     // The search index keeps the words of what was deleted until its parts are merged. A step is a short transaction.
     let merge = |pages: i64| -> Result<bool> {
         let before = connection.total_changes();
-        connection.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", [pages])?;
+        then_rest(|| connection.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", [pages]))?;
         Ok(connection.total_changes() - before > 1)
     };
     let mut has_merged = merge(-100)?;
@@ -71,9 +71,17 @@ pub(crate) fn shrink(path: &Path) -> Result<()> {
     }
     let free_pages = connection.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0))?;
     for _ in (0..free_pages).step_by(1000) {
-        connection.pragma(None, "incremental_vacuum", 1000, |_| Ok(()))?;
+        then_rest(|| connection.pragma(None, "incremental_vacuum", 1000, |_| Ok(())))?;
     }
     empty_log(path)
+}
+
+/// The writer polls for the lock, and would never find it free between steps that follow at once.
+fn then_rest<T>(step: impl FnOnce() -> T) -> T {
+    let began = std::time::Instant::now();
+    let result = step();
+    std::thread::sleep(began.elapsed());
+    result
 }
 
 /// Moves the write-ahead log into the file.
