@@ -21,10 +21,13 @@ pub async fn measure() -> Vec<Row> {
         assert_eq!(ran.success(), "");
         [time]
     };
+    // The one on `PATH` may be a version manager's script, which takes several times as long.
+    let python = Ran::of(&mut world.command("python3", ["-c", "import sys; print(sys.executable)"])).await.success();
     let mut rows = Vec::new();
     for work in ["One hook call, no hub running", "One hook call, hub running"] {
         let ours = async || time(world.tieline(["hook", "bright-line"])).await;
-        let [figures] = interleaved(RUNS, ours, async || time(world.command("python3", ["-c", "pass"])).await).await;
+        let [figures] =
+            interleaved(RUNS, ours, async || time(world.command(python.trim(), ["-c", "pass"])).await).await;
         rows.push(Row::new(work, "python3 -c pass", figures, "ms", Target::AtMost(0.25)));
         world.run(["jobs"]).await.success();
     }

@@ -53,6 +53,11 @@ async fn come_to_rest(soak: &Soak) {
     let (began, mut quiet_seconds) = (Instant::now(), 0);
     while quiet_seconds < 3 && began.elapsed() < 3 * DEADLINE {
         connection.listen(Duration::from_secs(1)).await.ok();
+        // The client that was asked for a job's approval may have gone.
+        let jobs = soak.world.run(["jobs", "--unfinished", "--json"]).await.json();
+        for job in jobs.as_array().unwrap().iter().filter(|job| job["status"] == "waiting") {
+            soak.world.run(["cancel", job["threadId"].as_str().unwrap()]).await.success();
+        }
         quiet_seconds = if soak.world.hub_status().await.turns == Some(0) { quiet_seconds + 1 } else { 0 };
     }
 }
