@@ -45,11 +45,14 @@ function pickFile(): Promise<File | undefined> {
 
 export async function browserHost(): Promise<Host> {
   await takeTokenFromAddress();
-  const darkness = matchMedia("(prefers-color-scheme: dark)");
+    const darkness = matchMedia("(prefers-color-scheme: dark)");
+
   return {
     name: "tieline-web",
     autoResume: "mappedOrLatest",
-    isDark: () => darkness.matches,
+        // Chromium skips a list's `change` event if its `matches` was read since the change, so ask another list.
+    isDark: () => matchMedia(darkness.media).matches,
+
 
     onThemeChange(listener) {
       darkness.addEventListener("change", listener);
