@@ -9,8 +9,9 @@ use tieline_protocol::{
     AgentId, Approval, Error, Fields, ItemId, Json, Mode, Model, Policy, SandboxMode, SessionId, Settings,
     methods::{Ability, LimitWindow},
 };
+use tieline_transcripts::Heard;
 
-use crate::{Open, Session};
+use crate::{Open, Ready, Session};
 
 /// The client that an agent works for.
 #[derive(Debug)]
@@ -93,6 +94,11 @@ pub trait Agent: Send + Sync {
 
     /// The summary behind a compaction item that came without one, from the agent's own session.
     fn summary(&self, _context: &Context, _session: &SessionId, _item: &ItemId) -> BoxFuture<'static, Option<String>> {
+        Box::pin(async { None })
+    }
+
+    /// The prompts of a session's last turn, for an agent whose sessions may get further than their marks.
+    fn heard(&self, _context: &Context, _session: &Ready) -> BoxFuture<'static, Option<Heard>> {
         Box::pin(async { None })
     }
 

@@ -20,7 +20,7 @@ mod transcript;
 mod vendor;
 
 pub use claude::omits_latest_messages;
-pub use codex::{codex_failed_calls, codex_names, codex_summary};
+pub use codex::{Heard, codex_failed_calls, codex_names, codex_summary};
 pub use condense::condense;
 pub use entry::{Entry, Head, Losses, SessionTip, Sink, session_id, thread_id_for};
 pub use handoff::{Handoff, HandoffBuilder, Passage, READ_TOOL, Role, as_data};

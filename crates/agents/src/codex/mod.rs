@@ -19,18 +19,18 @@ mod tool_list;
 mod translate;
 mod user_config;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::json;
 use tieline_config::Endpoint;
 use tieline_protocol::{AgentId, Error, Fields, ItemId, Json, Model, SessionId};
-use tieline_transcripts::codex_summary;
+use tieline_transcripts::{Heard, codex_summary};
 use tokio::sync::{mpsc, oneshot};
 
 use self::{gateway::Syncs, pool::Pool, server::Server};
-use crate::{Agent, Capabilities, Context, Limits, Open, Session, responses::endpoint};
+use crate::{Agent, Capabilities, Context, Limits, Open, Ready, Session, responses::endpoint};
 
 /// What a thread reports until Codex has said which provider it has.
 const DEFAULT_PROVIDER: &str = "openai";
@@ -94,6 +94,10 @@ impl Codex {
     }
 }
 
+fn rollout_of(session: &Ready) -> Option<PathBuf> {
+    session.description.as_ref()?.thread.rest.get("path")?.as_str().map(PathBuf::from)
+}
+
 impl Agent for Codex {
     fn id(&self) -> &AgentId {
         &self.id
@@ -130,6 +134,11 @@ impl Agent for Codex {
     fn summary(&self, context: &Context, session: &SessionId, item: &ItemId) -> BoxFuture<'static, Option<String>> {
         let (home, session, item) = (context.cwd.join(context.environment.codex_home()), session.clone(), item.clone());
         Box::pin(async { tokio::task::spawn_blocking(move || codex_summary(&home, &session, &item)).await.ok()? })
+    }
+
+    fn heard(&self, context: &Context, session: &Ready) -> BoxFuture<'static, Option<Heard>> {
+        let (home, rollout) = (context.cwd.join(context.environment.codex_home()), rollout_of(session));
+        Box::pin(async { tokio::task::spawn_blocking(move || Heard::of_codex(&rollout?, &home).ok()).await.ok()? })
     }
 
     fn login_problem<'a>(&'a self, context: &'a Arc<Context>) -> BoxFuture<'a, Option<String>> {

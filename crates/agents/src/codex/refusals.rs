@@ -19,7 +19,7 @@ impl Refusals {
     /// Only a job gets them. In a chat, a person reads what the model says, and clients expect just Codex's items.
     pub async fn of(open: &Open, ready: &Ready) -> Option<Self> {
         open.toolset.as_ref()?;
-        let rollout = PathBuf::from(ready.description.as_ref()?.thread.rest.get("path")?.as_str()?);
+        let rollout = super::rollout_of(ready)?;
         let offset = tokio::fs::metadata(&rollout).await.map_or(0, |file| file.len());
         Some(Self { rollout, offset, cwd: open.settings.cwd.clone(), shown: HashSet::new() })
     }

@@ -1,9 +1,9 @@
 //! Giving a session the part of the thread that it lacks.
 
 use tieline_agents::Command;
-use tieline_protocol::{Fields, Item, ItemKind, ThreadId, Turn, TurnId, methods::ItemsListParams};
+use tieline_protocol::{ItemKind, ThreadId, TurnId, methods::ItemsListParams};
 use tieline_store::Reader;
-use tieline_transcripts::{Detail, Handoff, HandoffBuilder, omits_latest_messages, retell};
+use tieline_transcripts::{Detail, Handoff, HandoffBuilder, Heard, omits_latest_messages, retell};
 
 use super::LiveThread;
 use crate::Result;
@@ -21,8 +21,8 @@ pub struct Retelling {
     budget: usize,
     /// The position up to which the model has the thread.
     held: i64,
-    /// The session's last turn, which may have got further than the thread heard.
-    native_tip: Option<Turn>,
+    /// What it may have beyond that, from a turn that was cut off.
+    heard: Heard,
     running: Option<TurnId>,
     can_read: bool,
 }
@@ -35,14 +35,14 @@ impl Retelling {
         Self {
             budget: room.saturating_sub(prompt_bytes).max(MIN_BYTES),
             held: 0,
-            native_tip: None,
+            heard: Heard::default(),
             running: None,
             can_read: false,
         }
     }
 
     pub fn read(self, reader: Reader<'_>, id: &ThreadId) -> tieline_store::Result<Option<Handoff>> {
-        let Self { budget, held, native_tip, running, can_read } = self;
+        let Self { budget, held, mut heard, running, can_read } = self;
         let (after, mut builder) = match reader.summary_after(id, held)? {
             Some((position, summary)) if omits_latest_messages(&summary) => {
                 let after = reader.answered_before(id, position)?.unwrap_or(position).max(held);
@@ -59,24 +59,19 @@ impl Retelling {
                 (held, HandoffBuilder::new(budget, first.and_then(|first| retell(&first.item, Detail::Whole))))
             }
         };
+        let last_held_turn = reader.turns_up_to(id, held)?;
         reader.turns_after(id, after, |number, mut turn| {
             // The running turn's prompt is about to be sent as a prompt.
             if Some(&turn.id) == running.as_ref() && turn.items[0].kind == ItemKind::UserMessage {
                 turn.items.remove(0);
             }
-            if let Some(tip) = native_tip.as_ref().filter(|tip| tip.id == turn.id) {
-                turn.items.retain(|item| !tip.items.iter().any(|known| is_same_message(item, known)));
+            if number == last_held_turn {
+                turn.items.retain(|item| !heard.take(item));
             }
             builder.add_older(number, &turn)
         })?;
         Ok(builder.finish(can_read))
     }
-}
-
-/// An agent gives a message an id of its own.
-fn is_same_message(one: &Item, other: &Item) -> bool {
-    let client_id = |item: &Item| Fields::of(item).get::<String>("clientId");
-    one.preview().is_some_and(|text| Some(text) == other.preview() && client_id(one) == client_id(other))
 }
 
 impl LiveThread {
@@ -93,9 +88,13 @@ impl LiveThread {
         let Some(link) = self.link.as_ref().filter(|link| !link.is_synced) else { return Ok(()) };
         let window = link.ready.as_ref().and_then(|ready| ready.context_window).unwrap_or(DEFAULT_WINDOW_TOKENS);
         let (id, running) = (self.id(), self.conversation.active.as_ref().map(|active| active.turn.id.clone()));
+        let heard = match &link.ready {
+            Some(ready) if link.held > 0 => link.agent.heard(&self.context, ready).await,
+            _ => None,
+        };
         let retelling = Retelling {
             held: link.held,
-            native_tip: self.native_tip().await,
+            heard: heard.unwrap_or_default(),
             running,
             can_read: self.has_tools(),
             ..Retelling::within(window, prompt_bytes)

@@ -125,15 +125,6 @@ impl LiveThread {
         }
     }
 
-    /// The last turn of the open session, if that is a native agent's and has some of the thread.
-    pub(super) async fn native_tip(&self) -> Option<Turn> {
-        let link =
-            self.link.as_ref().filter(|link| link.is_native() && link.held > 0 && !link.agent.capabilities().remote)?;
-        let (thread_id, items_view) = (link.ready.as_ref()?.session.as_ref()?.as_str().into(), Some(ItemsView::Full));
-        let params = TurnsListParams { thread_id, items_view, limit: Some(1), ..Default::default() };
-        self.native_page(&link.agent, &params).await.ok()?.data.pop()
-    }
-
     async fn native_page(&self, agent: &Arc<dyn Agent>, params: &TurnsListParams) -> Result<Page<Turn>> {
         let page = agent.call(&self.context, "thread/turns/list", Fields::of(params)).await?;
         parse_params(&page).map_err(Error::failed)

@@ -206,3 +206,31 @@ async fn claude_is_not_told_again_what_it_took_between_two_tool_calls() {
     world.client().await.resume(&thread.id).await.run_turn("ask-two").await;
     assert_eq!(["ask-one", "ask-between"].map(|prompt| world.anthropic.last_request().count(prompt)), [1, 1]);
 }
+
+#[tokio::test]
+async fn codex_is_not_told_again_a_prompt_that_it_recorded_and_never_showed() {
+    let world = World::new().await;
+    world.openai.script([bash("touch made"), say("Two.")]);
+    let thread =
+        world.client().await.start_thread_with(testkit::CODEX_MODEL, json!({"approvalPolicy": "untrusted"})).await;
+    thread.start_turn("ask-one").await.next_approval().await;
+    let rollout = thread.call("thread/read", json!({})).await["thread"]["path"].as_str().unwrap().to_owned();
+    thread.start_turn("ask-unshown").await;
+    thread.start_turn("ask-unrecorded").await;
+    world.kill(world.processes_named("codex")[0].pid).await;
+    world.kill_hub().await;
+
+    // It is as if Codex had died between recording the first of the two and showing it.
+    let text = std::fs::read_to_string(&rollout).unwrap();
+    let prompt = text.lines().find(|line| line.contains("ask-one") && line.contains("response_item")).unwrap();
+    let mut record: serde_json::Value = prompt.replace("ask-one", "ask-unshown").parse().unwrap();
+    record.as_object_mut().unwrap().remove("metadata");
+    (record["ordinal"], record["payload"]["id"]) = (text.lines().count().into(), "msg_unshown".into());
+    std::fs::write(&rollout, format!("{text}{record}\n")).unwrap();
+
+    world.client().await.resume(&thread.id).await.run_turn("ask-two").await;
+    let told = world.openai.last_request().conversation();
+    let (had, retold) = told.split_once("<past-").unwrap();
+    let prompts = ["ask-one", "ask-unshown", "ask-unrecorded"];
+    assert_eq!(prompts.map(|prompt| [had, retold].map(|part| part.matches(prompt).count())), [[1, 0], [1, 0], [0, 1]]);
+}

@@ -59,6 +59,10 @@ enum Parsed {
 }
 
 impl Shown {
+    pub fn client_id(&self) -> Option<String> {
+        self.0.get("client_id")
+    }
+
     /// `summary` is that of the latest compaction.
     pub fn into_item(self, cwd: &Path, summary: &mut Option<String>) -> Item {
         let Self(fields) = &self;

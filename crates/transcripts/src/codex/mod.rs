@@ -3,6 +3,7 @@
 mod calls;
 mod compose;
 mod conversation;
+mod heard;
 mod items;
 mod refusals;
 
@@ -14,6 +15,7 @@ use std::{
 
 pub(crate) use compose::compose;
 use conversation::Conversation;
+pub use heard::Heard;
 pub(crate) use items::{shell_words, tool_call};
 use memchr::memmem;
 pub use refusals::codex_failed_calls;
@@ -222,22 +224,28 @@ fn parts(path: &Path, codex_home: &Path) -> io::Result<(Vec<Part>, Option<String
     Ok((parts, None))
 }
 
+/// `visit` says whether it could read a record. Returns how many lines could not be read.
+fn each_record(parts: &[Part], mut visit: impl FnMut(&Record<'_>, &[u8]) -> io::Result<bool>) -> io::Result<usize> {
+    let mut skipped_lines = 0;
+    for part in parts {
+        Lines::open(&part.path)?.each(|_, line| {
+            match Record::parse(line) {
+                Some((record, _)) if record.ordinal >= Some(part.end) => return Ok(false),
+                Some((record, payload)) => skipped_lines += usize::from(!visit(&record, payload)?),
+                None => skipped_lines += 1,
+            }
+            Ok(true)
+        })?;
+    }
+    Ok(skipped_lines)
+}
+
 pub(crate) fn read(transcript: &Transcript, codex_home: &Path, sink: Sink<'_>) -> io::Result<Losses> {
     let (meta, (parts, warning)) = (Meta::read(&transcript.path)?, parts(&transcript.path, codex_home)?);
     let (thread, is_paginated) = (meta.thread(transcript), meta.history_mode.as_deref() == Some("paginated"));
     let play = |sink: Sink<'_>| {
-        let (mut conversation, mut skipped_lines) =
-            (Conversation::new(sink, &thread, transcript.session.clone(), is_paginated), 0);
-        for part in &parts {
-            Lines::open(&part.path)?.each(|_, line| {
-                match Record::parse(line) {
-                    Some((record, _)) if record.ordinal >= Some(part.end) => return Ok(false),
-                    Some((record, payload)) => skipped_lines += usize::from(!conversation.take(&record, payload)?),
-                    None => skipped_lines += 1,
-                }
-                Ok(true)
-            })?;
-        }
+        let mut conversation = Conversation::new(sink, &thread, transcript.session.clone(), is_paginated);
+        let skipped_lines = each_record(&parts, |record, payload| conversation.take(record, payload))?;
         io::Result::Ok((conversation.finish()?, skipped_lines))
     };
     // A rollback is recorded after the turns that it takes back, so finding those needs a reading of its own.
