@@ -56,16 +56,26 @@ impl Store {
         async { committed.await.unwrap_or_else(|_| Err(Error::Failed("its writer has stopped".to_owned()))) }
     }
 
-    /// Deletes a thread from its end back, so that a long one holds up no other's writes.
-    pub async fn delete(&self, thread: &ThreadId) -> Result<()> {
-        let sql = "SELECT turn FROM items WHERE thread = (SELECT key FROM threads WHERE id = ?)
+    /// Removes the turns from a position on. It works from the end back, so that many hold up no other thread's writes.
+    pub async fn truncate(&self, thread: &ThreadId, position: i64) -> Result<()> {
+        let sql = "SELECT turn FROM items WHERE thread = (SELECT key FROM threads WHERE id = ?) AND turn >= ?
             ORDER BY turn DESC, position DESC LIMIT 1 OFFSET ?";
         loop {
             let id = thread.clone();
-            match self.read(move |reader| reader.first(sql, params![id.as_str(), DELETED_AT_ONCE])).await? {
-                Some(position) => self.write(thread, [Write::Truncate(position)].into()).await?,
-                None => return self.write(thread, [Write::Delete].into()).await,
+            let step =
+                self.read(move |reader| reader.first(sql, params![id.as_str(), position, DELETED_AT_ONCE])).await?;
+            self.write(thread, [Write::Truncate(step.unwrap_or(position))].into()).await?;
+            if step.is_none() {
+                return Ok(());
             }
+        }
+    }
+
+    /// A thread that is not there is no error.
+    pub async fn delete(&self, thread: &ThreadId) -> Result<()> {
+        match self.truncate(thread, 0).await {
+            Ok(()) | Err(Error::Invalid(_)) => self.write(thread, [Write::Delete].into()).await,
+            failure => failure,
         }
     }
 

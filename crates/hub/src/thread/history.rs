@@ -6,7 +6,7 @@ use tieline_protocol::{
     methods::{ThreadReadParams, ThreadReadResponse, TurnsListParams},
     to_json,
 };
-use tieline_store::{Reader, Write};
+use tieline_store::{Reader, Record, Write};
 
 use super::{LiveThread, field, link::Call, requests::Answer};
 use crate::{Result, client::Request};
@@ -137,7 +137,6 @@ impl LiveThread {
     /// Removes the turn at `position` and all after it. Files are left alone.
     pub(super) async fn cut_back(&mut self, position: i64) -> Result<()> {
         self.check_idle()?;
-        self.commit().await?;
         self.close_link();
         self.link_closed().await;
         let mut record = self.conversation.record.clone();
@@ -145,12 +144,19 @@ impl LiveThread {
         record.state.own_sessions.clear();
         (record.state.usage, record.state.unfinished_copy) = (None, None);
         record.read_state = ReadState { first_unread: None, revision: format!("reverted:{}", TurnId::generate()) };
-        self.hub
-            .store
-            .write(&self.id(), [Write::Truncate(position), Write::Record(Box::new(record.clone()))].into())
-            .await?;
+        self.replace_record(record).await?;
+        // One that fails may have taken some of the turns.
+        let cut = self.hub.store.truncate(&self.id(), position).await;
+        self.history_replaced().await?;
+        Ok(cut?)
+    }
+
+    /// The thread stays as it was if the store refuses.
+    pub(super) async fn replace_record(&mut self, record: Record) -> Result<()> {
+        self.commit().await?;
+        self.hub.store.write(&self.id(), [Write::Record(Box::new(record.clone()))].into()).await?;
         self.conversation.record = record;
-        self.history_replaced().await
+        Ok(())
     }
 
     /// Takes up a history that was changed in the store, and tells clients to read it again.

@@ -73,7 +73,8 @@ impl LiveThread {
                 turns.len()
             ))
         };
-        let turns = turns.split_off(index.ok_or_else(unknown)?);
+        let index = index.ok_or_else(unknown)?;
+        let (turns, after) = (turns.split_off(index), turns.pop().map(|(id, _)| id));
         let (first, position) = turns[0].clone();
         let mut response =
             RewindResponse { turns: turns.len(), input: self.input_of(first).await?, ..RewindResponse::default() };
@@ -93,15 +94,15 @@ impl LiveThread {
         self.close_link();
         self.link_closed().await;
         let files = self.files().take_back(checkpoints, true).await?.1;
-        let cut = async {
+        // The undo is stored first, so that it also serves a rewind that is cut short.
+        let prepared = async {
             let holder = self.set_aside(&turns).await?;
-            self.cut_back(position).await.map(|()| holder)
+            self.keep_undo(Some(Undo { holder, after, files: files.clone() })).await
         };
-        let holder = match cut.await {
-            Ok(holder) => holder,
-            Err(error) => return self.files().take_back(Vec::from_iter(files), true).await.and(Err(error)),
-        };
-        self.keep_undo(Some(Undo { holder, after: self.conversation.last_turn.clone(), files })).await;
+        if let Err(error) = prepared.await {
+            return self.files().take_back(Vec::from_iter(files), true).await.and(Err(error));
+        }
+        self.cut_back(position).await?;
         Ok(Answer::of(&response))
     }
 
@@ -110,10 +111,14 @@ impl LiveThread {
         self.check_idle()?;
         let Undo { holder, after, files } =
             self.stored_undo().ok_or_else(|| Error::invalid("this thread has no rewind to undo"))?;
-        let (held_by, has_gone_on) = (holder.clone(), after != self.conversation.last_turn);
+        let held_by = holder.clone();
         let held =
             self.hub.store.read(move |reader| Ok((reader.turn_positions(&held_by)?, reader.last_position(&held_by)?)));
-        let (turns, last) = held.await.ok().filter(|_| !has_gone_on).unwrap_or_default();
+        let (mut turns, last) = held.await.unwrap_or_default();
+        // The thread has some of them if the rewind, or an undo, was cut short. If it has gone on, none comes back.
+        let ends = [after].into_iter().chain(turns.iter().map(|(id, _)| Some(id.clone())));
+        let present = ends.take_while(|end| *end != self.conversation.last_turn).count();
+        turns.drain(..present.min(turns.len()));
         let changes = self.files().take_back(Vec::from_iter(files), !dry_run).await?.0;
         if !dry_run {
             if !turns.is_empty() {
@@ -125,7 +130,7 @@ impl LiveThread {
                 }
                 self.history_replaced().await?;
             }
-            self.keep_undo(None).await;
+            self.keep_undo(None).await?;
         }
         Ok(Answer::of(&RewindResponse { turns: turns.len(), input: None, changes }))
     }
@@ -156,16 +161,19 @@ impl LiveThread {
         serde_json::from_str(self.conversation.record.state.undo.as_ref()?.get()).ok()
     }
 
-    /// Only the last rewind can be undone.
-    pub(super) async fn forget_undo(&mut self) {
-        if let Some(earlier) = self.stored_undo() {
-            self.hub.store.delete(&earlier.holder).await.ok();
-        }
+    /// The hidden thread that has the turns of the last rewind.
+    pub(super) fn undo_holder(&self) -> Option<ThreadId> {
+        self.stored_undo().map(|undo| undo.holder)
     }
 
-    async fn keep_undo(&mut self, undo: Option<Undo>) {
-        self.forget_undo().await;
-        self.conversation.record.state.undo = undo.map(|undo| to_json(&undo));
-        self.conversation.save();
+    /// Only the last rewind can be undone.
+    async fn keep_undo(&mut self, undo: Option<Undo>) -> Result<()> {
+        let (earlier, mut record) = (self.undo_holder(), self.conversation.record.clone());
+        record.state.undo = undo.map(|undo| to_json(&undo));
+        self.replace_record(record).await?;
+        if let Some(earlier) = earlier {
+            self.hub.store.delete(&earlier).await.ok();
+        }
+        Ok(())
     }
 }

@@ -118,7 +118,9 @@ impl LiveThread {
         self.delete_in_other_codexes().await;
         self.hub.store.delete(&self.id()).await?;
         self.conversation.effects.take_writes();
-        self.forget_undo().await;
+        if let Some(holder) = self.undo_holder() {
+            self.hub.store.delete(&holder).await.ok();
+        }
         self.settle_checkpoints().await;
         // What fails here is pruned later.
         crate::methods::release_checkpoints(&self.hub, &self.context, &[self.id()]).await.ok();

@@ -10,7 +10,7 @@ use testkit::{
 use crate::{
     claude_scene::{in_background, wait_for_file},
     claude_subagents::cast,
-    threads::{prompts, unconfined},
+    threads::{prompts, talk, unconfined},
 };
 
 async fn sh(world: &World, script: &str) -> String {
@@ -261,4 +261,30 @@ async fn what_a_workflows_agent_wrote_is_the_threads_and_an_edit_while_it_thinks
     let preview = rewind(&world, &thread, &["--to", "1", "--dry-run", "--json"]).await.json();
     assert_eq!(column(&preview["files"], "path"), ["b", "written"], "{preview}");
     assert_eq!(column(&preview["files"], "certain"), [false, true]);
+}
+
+#[tokio::test]
+async fn an_undo_also_serves_a_rewind_that_was_cut_short() {
+    let world = World::new().await;
+    let thread = world.client().await.start_thread("sonnet").await;
+    talk(&world, &thread, &["one", "two", "three"]).await;
+    rewind(&world, &thread, &["--to", "2", "--keep-files", "--yes"]).await.success();
+    world.stop_hub().await;
+    let second = "holder AS (SELECT key FROM threads WHERE NOT listed), own AS (SELECT key FROM threads WHERE listed),
+        second AS (SELECT min(position) FROM turns WHERE thread IN holder)";
+    let not_yet_removed = format!(
+        "WITH {second} INSERT INTO turns SELECT own.key, position, id, running, turn, waiting
+            FROM turns, own WHERE thread IN holder AND position IN second;
+        WITH {second} INSERT INTO items (thread, turn, position, id, kind, item)
+            SELECT own.key, turn, position, id, kind, item FROM items, own WHERE thread IN holder AND turn IN second"
+    );
+    rusqlite::Connection::open(world.tieline_home.join("store.sqlite"))
+        .unwrap()
+        .execute_batch(&not_yet_removed)
+        .unwrap();
+    let client = world.client().await;
+    assert_eq!(prompts(&client.history(&thread.id).await), ["ask-one", "ask-two"]);
+
+    rewind(&world, &thread, &["--undo", "--yes"]).await.success();
+    assert_eq!(prompts(&client.history(&thread.id).await), ["ask-one", "ask-two", "ask-three"]);
 }
