@@ -133,7 +133,15 @@ impl Voice {
 
     pub fn endpoint(&self) -> Option<Endpoint> {
         let Self { base_url, token_env, saved_token, .. } = self.clone();
-        Some(Endpoint { base_url: base_url?, models: None, token_env, saved_token, tools: false, context_window: None })
+        Some(Endpoint {
+            base_url: base_url?,
+            models: None,
+            token_env,
+            saved_token,
+            tools: false,
+            string_input: false,
+            context_window: None,
+        })
     }
 }
 
@@ -171,6 +179,9 @@ pub struct Endpoint {
     pub saved_token: Option<SavedToken>,
     #[serde(default)]
     pub tools: bool,
+    /// It takes `input` only as one string.
+    #[serde(default)]
+    pub string_input: bool,
     pub context_window: Option<u64>,
 }
 

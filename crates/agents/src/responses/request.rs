@@ -74,13 +74,29 @@ impl Input {
         Ok(())
     }
 
-    pub fn body(&self, open: &Open, settings: &Settings) -> Value {
+    /// A lone prompt is sent as it is.
+    fn as_string(&self) -> Result<String, TurnError> {
+        let no_images = || {
+            TurnError::new(ErrorKind::BadRequest, "an endpoint with `string_input` cannot take an image; leave it out")
+        };
+        let passage = |entry: &Entry| match entry {
+            Entry::User(parts) => {
+                let texts: Option<Vec<&str>> = parts.iter().map(|part| part["text"].as_str()).collect();
+                let speaker = if self.0.len() > 1 { "User:\n" } else { "" };
+                Ok(format!("{speaker}{}", texts.ok_or_else(no_images)?.join("\n\n")))
+            }
+            Entry::Assistant(text) => Ok(format!("Assistant:\n{text}")),
+        };
+        Ok(self.0.iter().map(passage).collect::<Result<Vec<_>, _>>()?.join("\n\n"))
+    }
+
+    pub fn body(&self, open: &Open, settings: &Settings, as_string: bool) -> Result<Value, TurnError> {
         let message = |entry: &Entry| match entry {
             Entry::User(parts) => json!({ "type": "message", "role": "user", "content": parts }),
             Entry::Assistant(text) => json!({ "type": "message", "role": "assistant", "content": text }),
         };
         let model = settings.model.split_once('/').map_or(&*settings.model, |(_, model)| model);
-        let input: Vec<_> = self.0.iter().map(message).collect();
+        let input: Value = if as_string { self.as_string()?.into() } else { self.0.iter().map(message).collect() };
         let mut body = json!({ "model": model, "input": input, "stream": true, "store": false });
         let instructions = ["baseInstructions", "developerInstructions"].map(|name| open.params.get::<String>(name));
         if instructions.iter().any(Option::is_some) {
@@ -89,7 +105,7 @@ impl Input {
         if let Some(schema) = &open.output_schema {
             body["text"] = json!({ "format": { "type": "json_schema", "name": "answer", "schema": schema } });
         }
-        body
+        Ok(body)
     }
 }
 

@@ -32,7 +32,13 @@ pub async fn run(name: String, endpoint: Endpoint, open: Open, Port { commands, 
         Ok(http) => http,
         Err(error) => return drop(events.send(vec![Event::Failed(TurnError::other(error))]).await),
     };
-    let chat = Chat { http, open, context_window: endpoint::context_window(&endpoint), events };
+    let chat = Chat {
+        http,
+        open,
+        context_window: endpoint::context_window(&endpoint),
+        string_input: endpoint.string_input,
+        events,
+    };
     let ready = Ready { context_window: Some(chat.context_window), account: AccountKind::Endpoint, ..Ready::default() };
     chat.send(vec![Event::Ready(Box::new(ready))]).await;
 
@@ -55,6 +61,7 @@ struct Chat {
     http: Http,
     open: Open,
     context_window: u64,
+    string_input: bool,
     events: mpsc::Sender<Vec<Event>>,
 }
 
@@ -105,7 +112,9 @@ impl Chat {
         let Task::Prompt(prompt) = &start.task else { return self.compact(start, input, orders).await };
         input.add_prompt(prompt, &start.settings.cwd).await?;
         loop {
-            let Some(answer) = self.ask(&start.turn, &input.body(&self.open, &start.settings), orders).await else {
+            let Some(answer) =
+                self.ask(&start.turn, &input.body(&self.open, &start.settings, self.string_input)?, orders).await
+            else {
                 return Ok(TurnStatus::Interrupted);
             };
             input.add_answer(&answer?);
@@ -124,8 +133,10 @@ impl Chat {
         input
             .add_prompt(&Prompt { context: vec![SUMMARISE.to_owned()], ..Prompt::default() }, &start.settings.cwd)
             .await?;
-        let Some(summary) =
-            self.ask(&start.turn, &input.body(&self.open, &start.settings), orders).await.transpose()?
+        let Some(summary) = self
+            .ask(&start.turn, &input.body(&self.open, &start.settings, self.string_input)?, orders)
+            .await
+            .transpose()?
         else {
             return Ok(TurnStatus::Interrupted);
         };

@@ -237,3 +237,20 @@ async fn a_saved_token_is_kept_in_the_keyring_and_only_sent_to_its_own_url() {
     assert_eq!(token_sent_after_saving(&other, false, None).await, None);
     assert!(!world.root.join("keyring").exists());
 }
+
+#[tokio::test]
+async fn a_server_that_takes_only_a_string_gets_the_chat_as_one_and_no_image() {
+    let world = World::new().await;
+    let api = endpoint(&world, "", "string_input = true").await;
+    api.script([say("Quince."), say("Pear.")]);
+    let thread = world.client().await.start_thread(MODEL).await;
+    thread.run_turn("a fruit").await;
+    thread.run_turn("another").await;
+    let inputs = Vec::from_iter(api.requests().iter().map(|request| request.body["input"].clone()));
+    assert_eq!(inputs, ["a fruit", "User:\na fruit\n\nAssistant:\nQuince.\n\nUser:\nanother"]);
+
+    let image = json!({"input": [{"type": "image", "url": "data:image/png;base64,AA=="}]});
+    let refused = thread.start_turn_with("", image).await.finished().await;
+    assert!(refused.error.as_ref().is_some_and(|error| error.contains("string_input")), "{refused:?}");
+    assert_eq!(api.requests().len(), 2);
+}
