@@ -9,7 +9,7 @@ import { Field, FormDialog } from "../parts/Dialog";
 import { Problem, Spinner } from "../parts/marks";
 import { isComposing } from "../parts/Options";
 import type { RunCommands, RunPlan } from "../protocol";
-import { showDialog } from "../state/view";
+import { openThreadOf, showDialog, useView } from "../state/view";
 import { baseName, revealed } from "../text/format";
 import { showTerminal, useBench } from "../workbench/state";
 
@@ -30,7 +30,7 @@ function RunForm({ cwd, found, runs }: { cwd: string; found?: RunPlan | null; ru
   const asks = runs && !found;
   const { data: suggested, failure } = useQuery(
     "tieline/run/suggest",
-    asks ? { cwd, model: useBench.getState().model } : null,
+    asks ? { cwd, thread: openThreadOf(useView.getState()), model: useBench.getState().model } : null,
   );
   const plan = found ?? suggested;
   async function submit(field: (name: string) => string) {

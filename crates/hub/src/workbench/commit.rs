@@ -8,17 +8,17 @@ use std::{
 use serde::Deserialize;
 use tieline_config::{Config, Environment, is_trusted};
 use tieline_protocol::{
-    Error, ItemBody, ItemsView, ThreadId, UserInput, head_and_tail,
+    Error, head_and_tail,
     methods::{
         GitCommitParams, GitDiff, GitDiffParams, GitOutcome, GitPushParams, GitStatus, GitStatusParams, GitSubject,
-        GitSubjectParams, TurnsListParams,
+        GitSubjectParams,
     },
     one_line,
 };
 use tieline_transcripts::as_data;
 use tieline_workspace::{UsersGit, git_status, recent_subjects, uncommitted_diff};
 
-use super::real_folder;
+use super::{chat, real_folder};
 use crate::{
     Result,
     client::Client,
@@ -77,10 +77,7 @@ pub async fn subject(hub: &Arc<Hub>, client: &Client, params: GitSubjectParams) 
         Ok((uncommitted_diff(environment, cwd, trusted, &paths)?, recent_subjects(environment, cwd)))
     })
     .await?;
-    let (own_model, exchange) = match thread {
-        Some(thread) => last_exchange(hub, thread).await?,
-        None => (None, String::new()),
-    };
+    let (own_model, exchange) = chat::recent(hub, thread, 1, MAX_PROMPT_MESSAGE_BYTES).await?;
     let parts = [
         ("earlier subjects", earlier.unwrap_or_default().into()),
         ("the last exchange with the coding agent", exchange.into()),
@@ -97,21 +94,6 @@ pub async fn subject(hub: &Arc<Hub>, client: &Client, params: GitSubjectParams) 
     let Drafted { subject } =
         side_turn::run(hub, client.context.clone(), model.as_deref(), &cwd, &prompt, schema).await?;
     Ok(GitSubject { subject: one_line(&subject, MAX_SUBJECT_CHARS) })
-}
-
-/// The thread's model, and the prompt and answer of its last turn.
-async fn last_exchange(hub: &Hub, thread_id: ThreadId) -> Result<(Option<String>, String)> {
-    let params =
-        TurnsListParams { thread_id, limit: Some(1), items_view: Some(ItemsView::Summary), ..Default::default() };
-    let read = hub.store.read(move |reader| Ok((reader.record(&params.thread_id)?, reader.turns(&params)?.data)));
-    let (record, turns) = read.await?;
-    let texts = turns.iter().flat_map(|turn| &turn.items).filter_map(|item| match item.body() {
-        ItemBody::AgentMessage { text, .. } => Some(text),
-        ItemBody::UserMessage { content, .. } => Some(UserInput::describe(&content)),
-        _ => None,
-    });
-    let exchange = head_and_tail(&Vec::from_iter(texts).join("\n\n"), MAX_PROMPT_MESSAGE_BYTES).into_owned();
-    Ok((record.map(|record| record.state.settings.model), exchange))
 }
 
 pub async fn commit(client: &Client, GitCommitParams { cwd, paths, message }: GitCommitParams) -> Result<GitOutcome> {

@@ -1,5 +1,6 @@
 //! The work around a chat: terminals, running the project, its files and commits, explanations and dictation.
 
+mod chat;
 mod commit;
 mod explain;
 mod run;

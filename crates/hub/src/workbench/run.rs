@@ -11,7 +11,7 @@ use tieline_protocol::{
 };
 use tieline_transcripts::as_data;
 
-use super::real_folder;
+use super::{chat, real_folder};
 use crate::{
     Result,
     client::Client,
@@ -20,6 +20,8 @@ use crate::{
 };
 
 const MAX_COMMAND_BYTES: usize = 2000;
+const CHAT_TURNS: u32 = 6;
+const CHAT_BYTES: usize = 24_000;
 const OWN_SOURCE: &str = "config.toml";
 
 /// A person agrees to a command by reading it, so it is one line with nothing hidden in it.
@@ -51,7 +53,7 @@ pub async fn detect(client: &Client, RunDetectParams { cwd }: RunDetectParams) -
 pub async fn suggest(
     hub: &Arc<Hub>,
     client: &Client,
-    RunSuggestParams { cwd, model }: RunSuggestParams,
+    RunSuggestParams { cwd, thread, model }: RunSuggestParams,
 ) -> Result<RunPlan> {
     #[derive(Deserialize)]
     struct Suggestion {
@@ -62,15 +64,19 @@ pub async fn suggest(
     let cwd = real_folder(client, cwd).await?;
     let folder = cwd.clone();
     let summary = blocking(move || tieline_workspace::summary_for_run(&folder)).await?;
-    let prompt = format!(
+    let (own_model, chat) = chat::recent(hub, thread, CHAT_TURNS, CHAT_BYTES).await?;
+    let mut prompt = format!(
         "Suggest the shell command that runs this project for development, from its top folder, on one line. Give a \
          stop command only if interrupting the first would not stop it, and otherwise the empty text. If nothing here \
          can be run, leave both empty. Give your reason in one short sentence.\n\n{}",
         as_data("a summary of the project", &summary)
     );
+    if !chat.is_empty() {
+        prompt += &format!("\n\n{}", as_data("the latest messages about the project", &chat));
+    }
     let schema = object([("run", string()), ("stop", string()), ("reason", string())]);
     let Suggestion { run, stop, reason } =
-        side_turn::run(hub, client.context.clone(), model.as_deref(), &cwd, &prompt, schema).await?;
+        side_turn::run(hub, client.context.clone(), own_model.or(model).as_deref(), &cwd, &prompt, schema).await?;
     let source = one_line(&reason, 300);
     if run.trim().is_empty() {
         return Err(Error::failed(format_args!("the model found nothing to run; type a command yourself. {source}")));

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Empty, method};
+use crate::ThreadId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -120,6 +121,8 @@ pub struct RunDetectResponse {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunSuggestParams {
     pub cwd: PathBuf,
+    /// Its model is the one that is asked, and sees its latest messages too.
+    pub thread: Option<ThreadId>,
     pub model: Option<String>,
 }
 method!("tieline/run/suggest": RunSuggestParams => RunPlan);

@@ -131,3 +131,17 @@ async fn each_kind_of_project_runs_in_a_terminal_and_a_model_is_asked_about_an_u
     assert!(asked.contains("launch.sh") && !asked.contains("<the source>"));
     assert!(world.read(world.tieline_home.join("config.toml")).contains("run = \"sh launch.sh\""));
 }
+
+#[tokio::test]
+async fn a_suggestion_knows_what_was_said_in_the_thread_and_not_what_its_commands_printed() {
+    let world = World::new().await;
+    world.anthropic.script([testkit::bash("echo $((6 * 7))-printed"), testkit::say("Use ./serve, then.")]);
+    let thread = world.client().await.start_thread("sonnet").await;
+    thread.run_turn("how does it start?").await;
+    world.anthropic.answer_side_turns("Suggest the shell command", json!({"run": "./serve", "stop": "", "reason": ""}));
+    let plan =
+        world.client().await.call("tieline/run/suggest", json!({"cwd": world.project, "thread": thread.id})).await;
+    let asked = world.anthropic.last_request();
+    assert!(plan.to_string().contains("./serve") && asked.contains("how does it start?\\n\\nUse ./serve"), "{plan}");
+    assert!(!asked.contains("42-printed"));
+}
