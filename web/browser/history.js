@@ -77,12 +77,15 @@ await step("the thread is exported, deleted and imported again", async () => {
   await shows("Swapped.");
 });
 
-await step("all threads go into one file, whose import adds none twice", async () => {
+await step("all threads go into one file, whose import adds none twice and replaces them only if asked", async () => {
   await send("/export-all");
   await picture(page, "export-all");
   const [download] = await Promise.all([page.waitForEvent("download"), press("Export")]);
   await upload(await download.path());
   await shows(/^Skipped \d threads that tieline has already/, page);
+  await picture(page, "replace");
+  await press("Replace", role("dialog", /^Replace \d threads/));
+  await shows(/^Imported \d threads/, page);
   await role("link", /^Fruit/).click();
   await shows("Swapped.");
 });

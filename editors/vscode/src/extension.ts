@@ -7,7 +7,7 @@ import { locate } from "./launch";
 import * as quoting from "./quoting";
 import { showTerminal } from "./terminals";
 import { Tokens } from "./tokens";
-import { importFile, saveExport } from "./transfer";
+import { importing, saveExport } from "./transfer";
 import { ChatView } from "./view";
 import { openDiff, openFile, openInClaudeCode, serveDiffs, typeInTerminal } from "./viewers";
 import { Threads } from "./workspace";
@@ -46,7 +46,7 @@ export function activate(context: vscode.ExtensionContext) {
     manageTrust: command("workbench.trust.manage"),
     showLog: async () => output.show(),
     saveExport: (...args) => saveExport(hub, ...args),
-    importFile: () => importFile(hub),
+    ...importing(hub),
     // A notification makes a link of `[text](command:…)`, and a model may have written the title.
     notify: async (title, body) =>
       Boolean(await window.showInformationMessage(`${body}: ${title.replaceAll("](", "] (")}`, "Open")),

@@ -17,7 +17,15 @@ export async function saveExport(hub: Hub, params: ExportParams, fileName: strin
   return warning;
 }
 
-export async function importFile(hub: Hub) {
-  const [file] = (await vscode.window.showOpenDialog({ title: "Import a transcript", openLabel: "Import" })) ?? [];
-  return file ? hub.call("tieline/history/import", { path: file.fsPath }) : null;
+export function importing(hub: Hub) {
+  let picked: vscode.Uri | undefined;
+  const send = async (replace: boolean) =>
+    picked ? hub.call("tieline/history/import", { path: picked.fsPath, replace }) : null;
+  return {
+    async importFile() {
+      picked = (await vscode.window.showOpenDialog({ title: "Import a transcript", openLabel: "Import" }))?.[0];
+      return send(false);
+    },
+    importOver: () => send(true),
+  };
 }

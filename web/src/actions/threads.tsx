@@ -7,6 +7,7 @@ import {
   type CompactStyle,
   type ExportFormat,
   type ExportParams,
+  type ImportResponse,
   type ListedThread,
   PINNED_SECTION,
   type Turn,
@@ -176,7 +177,20 @@ export async function handOff(threadId: string, to: Vendor) {
 }
 
 export async function importFile() {
-  const threads = (await host.importFile())?.threads;
+  const imported = await host.importFile();
+  await showImported(imported);
+  const skipped = imported?.threads.filter(({ status }) => status === "skipped").length;
+  if (!skipped) return;
+  const replace = async () => showImported(await host.importOver());
+  showDialog(
+    <FormDialog title={`Replace ${counted(skipped, "thread")}?`} action="Replace" isDangerous submit={replace}>
+      <p>tieline has these already, and has kept its own. If you replace them, turns that the file lacks are lost.</p>
+    </FormDialog>,
+  );
+}
+
+async function showImported(imported: ImportResponse | null) {
+  const threads = imported?.threads;
   if (!threads?.[0]) return;
   const fresh = threads.filter(({ status }) => status !== "skipped").length;
   const damaged = threads.reduce((sum, { skippedLines }) => sum + skippedLines, 0);

@@ -45,14 +45,16 @@ function pickFile(): Promise<File | undefined> {
 
 export async function browserHost(): Promise<Host> {
   await takeTokenFromAddress();
-    const darkness = matchMedia("(prefers-color-scheme: dark)");
+  const darkness = matchMedia("(prefers-color-scheme: dark)");
+  let picked: File | undefined;
+  const upload = async (path: string) =>
+    picked ? (await request(path, { method: "POST", body: picked })).json() : null;
 
   return {
     name: "tieline-web",
     autoResume: "mappedOrLatest",
-        // Chromium skips a list's `change` event if its `matches` was read since the change, so ask another list.
+    // Chromium skips a list's `change` event if its `matches` was read since the change, so ask another list.
     isDark: () => matchMedia(darkness.media).matches,
-
 
     onThemeChange(listener) {
       darkness.addEventListener("change", listener);
@@ -94,9 +96,11 @@ export async function browserHost(): Promise<Host> {
     },
 
     async importFile() {
-      const file = await pickFile();
-      return file ? (await request("/import", { method: "POST", body: file })).json() : null;
+      picked = await pickFile();
+      return upload("/import");
     },
+
+    importOver: () => upload("/import?replace"),
 
     allowNotifications: async () => "Notification" in window && (await Notification.requestPermission()) === "granted",
 

@@ -79,6 +79,7 @@ export async function editorHost(): Promise<Host> {
 
     saveExport: extension.saveExport,
     importFile: extension.importFile,
+    importOver: extension.importOver,
     allowNotifications: async () => true,
     notify: (title, body, onClick) => extension.notify(title, body).then((isWanted) => isWanted && onClick()),
   };

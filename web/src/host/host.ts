@@ -34,6 +34,8 @@ export interface Host {
   saveExport(params: ExportParams, fileName: string): Promise<string | null | undefined>;
   /** Lets the user pick a file. Null if they pick none. */
   importFile(): Promise<ImportResponse | null>;
+  /** Imports the same file once more, in place of the threads that tieline has. */
+  importOver(): Promise<ImportResponse | null>;
   allowNotifications(): Promise<boolean>;
   notify(title: string, body: string, onClick: () => void): void;
 }

@@ -45,6 +45,7 @@ export interface ExtensionCalls extends EditorActions {
   noteAddress(address: string): Promise<void>;
   saveExport(params: ExportParams, fileName: string): Promise<string | null | undefined>;
   importFile(): Promise<ImportResponse | null>;
+  importOver(): Promise<ImportResponse | null>;
   /** Whether the user asked to see it. */
   notify(title: string, body: string): Promise<boolean>;
 }

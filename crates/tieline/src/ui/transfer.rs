@@ -6,7 +6,7 @@ use axum::{
     Json,
     body::{Body, Bytes},
     extract::State,
-    http::StatusCode,
+    http::{StatusCode, Uri},
     response::IntoResponse,
 };
 use futures_util::StreamExt;
@@ -36,7 +36,7 @@ pub async fn export(State(site): Shared, params: Bytes) -> Result<impl IntoRespo
     Ok(([("tieline-warning", warning)], Body::from_stream(ReaderStream::new(file))))
 }
 
-pub async fn import(State(site): Shared, upload: Body) -> Result<Json<ImportResponse>, Refusal> {
+pub async fn import(State(site): Shared, address: Uri, upload: Body) -> Result<Json<ImportResponse>, Refusal> {
     let (file, path) = NamedTempFile::new_in(site.service.hub.home().path()).map_err(refusal)?.into_parts();
     let (mut file, mut pieces) = (fs::File::from_std(file), upload.into_data_stream());
     while let Some(piece) = pieces.next().await {
@@ -44,7 +44,8 @@ pub async fn import(State(site): Shared, upload: Body) -> Result<Json<ImportResp
     }
     file.flush().await.map_err(refusal)?;
     let lent = site.service.hub.lend_file(&path).await.map_err(refusal)?;
-    let imported = call(&site, &ImportParams { path: lent.path.clone(), ..ImportParams::default() }).await;
+    let replace = address.query() == Some("replace");
+    let imported = call(&site, &ImportParams { path: lent.path.clone(), replace, ..ImportParams::default() }).await;
     // The user has never seen that path.
     imported.map(Json).map_err(|(status, message)| (status, message.replace(&*lent.path.to_string_lossy(), "the file")))
 }
