@@ -48,6 +48,8 @@ pub struct Capabilities {
     /// It runs on another machine, so it has none of this one's programs, and is asked only through an open session.
     pub remote: bool,
     pub lacks: &'static [Ability],
+    /// The reasoning efforts that it has, if it would pass over any other in silence.
+    pub efforts: Option<&'static [&'static str]>,
 }
 
 impl Capabilities {

@@ -150,9 +150,11 @@ impl Launch {
     }
 }
 
+pub const EFFORTS: &[&str] = &["low", "medium", "high", "xhigh", "max"];
+
 /// A thread may carry an effort that only another vendor has.
 pub fn effort(settings: &Settings) -> Option<&str> {
-    settings.effort.as_deref().filter(|effort| ["low", "medium", "high", "xhigh", "max"].contains(effort))
+    settings.effort.as_deref().filter(|effort| EFFORTS.contains(effort))
 }
 
 pub fn shows_thinking(settings: &Settings) -> bool {

@@ -63,6 +63,7 @@ impl Claude {
             provider: "claude-code".to_owned(),
             side_model: Some("haiku".to_owned()),
             process_per_session: true,
+            efforts: Some(launch::EFFORTS),
             ..Capabilities::default()
         };
         Self { id: "claude".into(), capabilities, profile: None }

@@ -58,7 +58,8 @@ async fn as_new_thread(hub: &Arc<Hub>, source: Record, style: CompactStyle) -> R
     let _hold = hold(hub, &old.id).await?;
     let thread = Thread {
         forked_from_id: Some(old.id.clone()),
-        name: old.name,
+        // The old name must still find the old thread alone.
+        name: old.name.map(|name| format!("{name} (compacted)")),
         model: old.model,
         model_provider: old.model_provider,
         reasoning_effort: old.reasoning_effort,

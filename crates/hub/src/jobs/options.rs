@@ -31,7 +31,16 @@ pub async fn apply(hub: &Hub, caller: &Caller, job: &mut Job, options: JobOption
     choose_model(&catalog, caller, job, &options).await?;
     let (agent, plan) = (catalog.agent(&job.result.agent)?, &mut job.plan);
     (plan.depth, plan.delegates) = (depth, depth < max_depth && !plan.is_review);
-    plan.effort = options.effort.clone().or(plan.effort.take());
+    plan.effort = options.effort.as_ref().map(|effort| effort.trim().to_lowercase()).or(plan.effort.take());
+    if let Some((effort, known)) = plan.effort.as_deref().zip(agent.capabilities().efforts)
+        && !known.contains(&effort)
+    {
+        return Err(Error::invalid(format_args!(
+            "{} has no effort `{effort}`; use one of: {}",
+            agent.id(),
+            known.join(", ")
+        )));
+    }
     // The user's servers run outside any sandbox, so a model gives only those that the user has listed.
     let may_give = |name: &String| caller.model.is_none() || catalog.config.jobs.ceiling_mcp.contains(name);
     if let Some(name) = options.mcp_servers.iter().flatten().find(|name| !may_give(name)) {
@@ -123,7 +132,7 @@ async fn choose_model(catalog: &Catalog<'_>, caller: &Caller, job: &mut Job, opt
 
 pub const PROGRAMS: [(&str, Program); 2] = [("codex", Program::Codex), ("claude", Program::Claude)];
 
-fn check_installed(caller: &Caller, agent: &AgentId) -> Result<()> {
+pub fn check_installed(caller: &Caller, agent: &AgentId) -> Result<()> {
     let mut program = PROGRAMS.iter().filter(|(name, _)| *name == agent.as_str());
     program.try_for_each(|&(_, program)| caller.context().environment.program(program).map(drop).map_err(Error::failed))
 }

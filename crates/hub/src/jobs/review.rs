@@ -34,6 +34,8 @@ pub async fn start(hub: &Arc<Hub>, caller: &Caller, params: ReviewStartParams) -
     if agents.len() > 1 && model.is_some() {
         return Err(Error::invalid("a model belongs to one agent; leave it out, or name one reviewer"));
     }
+    // Neither reviewer starts unless both can.
+    agents.iter().flatten().try_for_each(|agent| options::check_installed(caller, agent))?;
     let folder = options::folder(&caller.cwd, &cwd.unwrap_or_default())?;
     let diff = blocking({
         let (context, config, folder, target) =

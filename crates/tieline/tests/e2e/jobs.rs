@@ -120,6 +120,7 @@ async fn bad_usage_exits_with_2_and_starts_nothing() {
         ("run --stall-timeout 0s", "go", "more than zero"),
         ("run -a gemini", "go", "use one of: codex, claude"),
         ("run -a codex -m sonnet", "go", "a model of claude"),
+        ("run -a claude --effort hihg", "go", "use one of: low, medium, high"),
         ("run -C nowhere", "go", "is not a folder"),
         ("run --add-dir .", "go", "--sandbox workspace-write"),
         ("run --schema bad.json", "go", "the schema cannot be used"),
