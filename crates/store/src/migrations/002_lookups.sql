@@ -6,3 +6,6 @@ CREATE INDEX jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX attachments_by_identity ON attachments (identity);
 CREATE INDEX led_by_leader ON led (leader);
 CREATE INDEX usage_by_time ON usage (at_ms);
+
+-- Merging eight parts at a time, and not four, rewrites a large index less often.
+INSERT INTO search (search, rank) VALUES ('automerge', 8);
