@@ -57,13 +57,16 @@ impl Events {
 }
 
 impl Client {
-    pub(crate) async fn initialize(stream: UnixStream, name: &str) -> Result<(Self, Events), Error> {
+    pub(crate) async fn initialize(stream: UnixStream, name: &str, unwanted: &[&str]) -> Result<(Self, Events), Error> {
         let ((outgoing, queued), (events, received)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         tokio::spawn(exchange(stream, queued, events));
         let client = Self { outgoing, next_id: Arc::default() };
         let params = InitializeParams {
             client_info: ClientInfo { name: name.to_owned(), version: VERSION.to_owned() },
-            capabilities: Some(ClientCapabilities { experimental_api: true, ..ClientCapabilities::default() }),
+            capabilities: Some(ClientCapabilities {
+                experimental_api: true,
+                opt_out_notification_methods: Some(unwanted.iter().map(ToString::to_string).collect()),
+            }),
             tieline: ClientOptions { keep_turns: true, titles: None },
         };
         client.call(&params).await?;

@@ -26,6 +26,9 @@ use crate::{
 /// More than one, because another front may stop or replace a hub that was just started.
 const MAX_LAUNCHES: usize = 3;
 
+/// What every thread tells every client in each turn.
+const NEWS: &[&str] = &["thread/started", "thread/status/changed", "thread/readState/changed"];
+
 static CHOSEN_HOST: OnceLock<Host> = OnceLock::new();
 
 /// The way to one home's hub, and what to tell it about this process. All but [`Hub::connect`] block.
@@ -34,6 +37,8 @@ pub struct Hub {
     home: Home,
     hello: Arc<HelloParams>,
     pub(crate) remote: Option<Remote>,
+    /// The notifications that its connections opt out of.
+    unwanted: &'static [&'static str],
 }
 
 impl Hub {
@@ -133,7 +138,14 @@ impl Hub {
                 descent: Descent::User,
             }),
             remote: None,
+            unwanted: &[],
         }
+    }
+
+    /// For a client that shows no threads, and so need not wake for each.
+    #[must_use]
+    pub fn without_news(&self) -> Self {
+        Self { unwanted: NEWS, ..self.clone() }
     }
 
     /// For a connection that carries another process's messages, and so has no more authority than that process.
@@ -154,12 +166,12 @@ impl Hub {
 
     /// An initialized client. `name` is the originator of the threads that it starts.
     pub async fn connect(&self, name: &str) -> Result<(Client, Events), Error> {
-        Client::initialize(self.link_async().await?, name).await
+        Client::initialize(self.link_async().await?, name, self.unwanted).await
     }
 
     /// Makes one call, on a connection of its own.
     pub async fn call<M: Method>(&self, name: &str, params: &M) -> Result<M::Response, Error> {
-        self.connect(name).await?.0.call(params).await
+        self.without_news().connect(name).await?.0.call(params).await
     }
 
     /// [`Hub::link`] for use on a runtime.

@@ -28,13 +28,27 @@ impl Hub {
         &self,
         name: &str,
         params: &M,
+        on_progress: impl FnMut(JobProgress),
+    ) -> Result<M::Response, Error> {
+        self.wait_on(None, name, params, on_progress).await
+    }
+
+    /// Like [`Hub::wait`], starting on a connection that may be open already.
+    pub async fn wait_on<M: Method>(
+        &self,
+        mut open: Option<(Client, Events)>,
+        name: &str,
+        params: &M,
         mut on_progress: impl FnMut(JobProgress),
     ) -> Result<M::Response, Error> {
         let (mut quick_losses, until_ms) = (0, Fields::of(params).get("untilMs"));
         loop {
             let began = Instant::now();
             let answer = async {
-                let (client, mut events) = self.reconnect(name, until_ms).await?;
+                let (client, mut events) = match open.take() {
+                    Some(open) => open,
+                    None => self.without_news().reconnect(name, until_ms).await?,
+                };
                 let mut answer = std::pin::pin!(client.call(params));
                 loop {
                     tokio::select! {

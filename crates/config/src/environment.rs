@@ -2,10 +2,12 @@ use std::{
     collections::BTreeMap,
     fmt,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use sha2::{Digest, Sha256};
+
+use crate::Stamp;
 
 /// Variables that differ between two shells or sessions of one user, by name or by the start of their name.
 const INCIDENTAL: &[&str] = &[
@@ -68,7 +70,11 @@ pub struct Environment {
     /// Kept apart, so that no child process gets them.
     lent_tokens: Option<Arc<str>>,
     fingerprint: Arc<str>,
+    /// Where each [`Program`] was last found. One request asks many times.
+    found: Arc<[Mutex<Option<Found>>; 2]>,
 }
+
+type Found = (PathBuf, Option<Stamp>);
 
 /// An agent's executable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,7 +106,8 @@ impl Environment {
             [name, "=", value, "\0"].iter().for_each(|part| hash.update(part));
         }
         let lent_tokens = variables.remove(LENT_TOKENS).map(Arc::from);
-        Self { variables: Arc::new(variables), lent_tokens, fingerprint: hex::encode(&hash.finalize()[..16]).into() }
+        let fingerprint = hex::encode(&hash.finalize()[..16]).into();
+        Self { variables: Arc::new(variables), lent_tokens, fingerprint, found: Arc::default() }
     }
 
     /// This process's variables, without those that are not UTF-8.
@@ -169,8 +176,18 @@ impl Environment {
         which::which_in_all(name, std::env::join_paths(folders).ok(), "/").into_iter().flatten()
     }
 
-    /// Finds the program, or says how to get it.
+    /// Finds the program, or says how to get it. Like a shell, it looks again only once the file has changed.
     pub fn program(&self, program: Program) -> Result<PathBuf, String> {
+        let mut found = self.found[program as usize].lock().expect("nothing panics while holding it");
+        if let Some((path, _)) = found.as_ref().filter(|(path, stamp)| Stamp::of(path) == *stamp) {
+            return Ok(path.clone());
+        }
+        let path = self.search_for(program)?;
+        *found = Some((path.clone(), Stamp::of(&path)));
+        Ok(path)
+    }
+
+    fn search_for(&self, program: Program) -> Result<PathBuf, String> {
         let (name, variable, package) = match program {
             Program::Claude => ("claude", "TIELINE_CLAUDE", "@anthropic-ai/claude-code"),
             Program::Codex => ("codex", "TIELINE_CODEX", "@openai/codex"),

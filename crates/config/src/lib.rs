@@ -12,6 +12,7 @@ mod keyring;
 mod programs;
 mod saving;
 mod settings;
+mod stamp;
 pub mod templates;
 mod trust;
 
@@ -24,4 +25,5 @@ pub use home::Home;
 pub use keyring::{KeyringEntry, SavedToken};
 pub use programs::{McpEntry, codex_provider};
 pub use settings::{Config, Endpoint, Folder, Observations, Profile, Voice};
+pub use stamp::Stamp;
 pub use trust::{is_trusted, set_trusted};

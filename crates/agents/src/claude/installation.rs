@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use sha2::{Digest, Sha256};
-use tieline_config::{Environment, Profile, Program};
+use tieline_config::{Environment, Profile, Program, Stamp};
 
 /// They describe the Claude Code session that a client was started from, and would make ours pass for its child.
 pub const OUTER_SESSION: [&str; 4] = ["CLAUDECODE", "CLAUDE_PID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID"];
@@ -40,7 +40,7 @@ impl Installation {
 
     /// Names what this installation says of `subject`. It changes when `claude` is upgraded.
     pub fn cache_key(&self, subject: &str) -> String {
-        let file = self.executable.metadata().ok().map(|metadata| (metadata.len(), metadata.modified().ok()));
+        let file = Stamp::of(&self.executable);
         let facts = format!("{:?}", (&self.executable, file, self.environment.fingerprint(), subject));
         hex::encode(&Sha256::digest(facts)[..16])
     }

@@ -4,13 +4,13 @@
 
 use std::{
     collections::BTreeMap,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
+use tieline_config::Stamp;
 use tieline_protocol::{Error, Fields, now_ms};
 
 use super::server::Server;
@@ -51,12 +51,6 @@ struct Source {
 struct Common {
     config: Arc<UserConfig>,
     files: BTreeMap<PathBuf, Option<Stamp>>,
-}
-
-#[derive(Clone, PartialEq)]
-struct Stamp {
-    inode: u64,
-    changed_ms: i64,
 }
 
 #[derive(Default)]
@@ -138,8 +132,8 @@ impl Common {
                 _ => paths.push(file?),
             }
         }
-        let files = BTreeMap::from_iter(paths.iter().map(|path| (path.clone(), stamp(path))));
-        let is_settled = files.values().flatten().all(|stamp| stamp.changed_ms + SETTLED_MS < asked_ms);
+        let files = BTreeMap::from_iter(paths.iter().map(|path| (path.clone(), Stamp::of(path))));
+        let is_settled = files.values().flatten().all(|stamp| stamp.changed_ms() + SETTLED_MS < asked_ms);
         (is_settled && !files.is_empty()).then_some(Self { config, files })
     }
 
@@ -147,14 +141,9 @@ impl Common {
     fn holds_in(&self, cwd: &Path) -> bool {
         let real = cwd.canonicalize().unwrap_or_default();
         let mut of_projects = cwd.ancestors().chain(real.ancestors()).map(|folder| folder.join(".codex/config.toml"));
-        self.files.iter().all(|(path, then)| stamp(path) == *then)
+        self.files.iter().all(|(path, then)| Stamp::of(path) == *then)
             && of_projects.all(|file| self.files.contains_key(&file) || !file.exists())
     }
-}
-
-fn stamp(path: &Path) -> Option<Stamp> {
-    let file = path.metadata().ok()?;
-    Some(Stamp { inode: file.ino(), changed_ms: file.ctime() * 1000 + file.ctime_nsec() / 1_000_000 })
 }
 
 #[cfg(test)]

@@ -6,27 +6,31 @@ pub use system::*;
 mod system {
     use std::{
         fs,
+        io::Read,
         os::unix::fs::DirEntryExt,
         path::{Path, PathBuf},
     };
 
-    fn status(process: u32) -> Option<String> {
-        // A process chooses its own name, which need not be UTF-8. Line breaks in it are escaped.
-        fs::read(format!("/proc/{process}/status")).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    /// A process chooses its own name, which need not be UTF-8.
+    fn facts(process: u32, file: &str) -> Option<String> {
+        // These files state no size, so they would be read in many small steps.
+        let mut bytes = Vec::with_capacity(2048);
+        fs::File::open(format!("/proc/{process}/{file}")).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     pub fn parent(process: u32) -> Option<u32> {
-        status(process)?.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+        stat(process).get(1)?.parse().ok()
     }
 
     /// Each as `NAME=value`, ended by a NUL.
     pub fn variables(process: u32) -> String {
-        String::from_utf8_lossy(&fs::read(format!("/proc/{process}/environ")).unwrap_or_default()).into_owned()
+        facts(process, "environ").unwrap_or_default()
     }
 
     /// The fields after its name.
     fn stat(process: u32) -> Vec<String> {
-        let stat = String::from_utf8_lossy(&fs::read(format!("/proc/{process}/stat")).unwrap_or_default()).into_owned();
+        let stat = facts(process, "stat").unwrap_or_default();
         stat.rsplit(") ").next().unwrap_or_default().split(' ').map(str::to_owned).collect()
     }
 
@@ -68,9 +72,10 @@ mod system {
         files.flatten().filter_map(holder).collect()
     }
 
+    /// Line breaks in its name are escaped there.
     fn filters(process: u32) -> Option<String> {
         Some(
-            status(process)?
+            facts(process, "status")?
                 .lines()
                 .filter(|line| line.starts_with("NoNewPrivs") || line.starts_with("Seccomp"))
                 .collect(),

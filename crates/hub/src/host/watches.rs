@@ -3,13 +3,13 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry},
     fs,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use serde::Deserialize;
+use tieline_config::Stamp;
 use tieline_protocol::{Error, Fields};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::DropGuard;
@@ -43,7 +43,7 @@ pub struct StopParams {
     watch_id: String,
 }
 
-type Stamps = BTreeMap<PathBuf, (u64, u64, i64, i64)>;
+type Stamps = BTreeMap<PathBuf, Stamp>;
 
 impl Watches {
     pub async fn start(
@@ -92,11 +92,11 @@ impl Watches {
 async fn stamps(path: PathBuf) -> Result<Stamps> {
     let stamp = |path: &Path| {
         let file = fs::metadata(path).or_else(|_| fs::symlink_metadata(path)).ok()?;
-        Some((path.to_owned(), (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
+        Some((path.to_owned(), file.into()))
     };
     blocking(move || match fs::read_dir(&path) {
         Ok(entries) => {
-            entries.flatten().filter_map(|entry| stamp(&entry.path())).chain([(path, (0, 0, 0, 0))]).collect()
+            entries.flatten().filter_map(|entry| stamp(&entry.path())).chain([(path, Stamp::default())]).collect()
         }
         Err(_) => stamp(&path).into_iter().collect(),
     })

@@ -128,8 +128,8 @@ impl Run {
             if self.job.plan.round.first_turn.is_none() {
                 self.record_start().await?;
             }
-            resumed.await?;
-            self.job.save(&self.hub).await
+            self.job.save(&self.hub).await?;
+            resumed.await.map(drop)
         };
         tokio::select! {
             opened = opened => opened.map_err(|error| Stop::Failed(error.message)),

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tieline_client::Hub;
-use tieline_config::{Config, Environment, Home, is_trusted};
+use tieline_config::{Config, Environment, Home, Stamp, is_trusted};
 use tieline_protocol::{
     Finding, ReviewTarget, Severity,
     methods::{JobLimits, JobReadParams, ReviewStartParams, Vendor},
@@ -107,7 +107,7 @@ fn stamp(path: &Path) -> String {
     let Ok(file) = path.symlink_metadata() else { return String::new() };
     match (file.is_file() && file.len() <= MAX_HASHED_BYTES).then(|| fs::read(path).ok()).flatten() {
         Some(bytes) => hex::encode(Sha256::digest(bytes)),
-        None => format!("{} {:?}", file.len(), file.modified().ok()),
+        None => format!("{:?}", Stamp::from(file)),
     }
 }
 

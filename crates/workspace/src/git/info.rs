@@ -1,17 +1,58 @@
 use std::{
-    io,
-    path::Path,
+    fs, io,
+    path::{Path, PathBuf},
     process::{Child, Stdio},
+    sync::Mutex,
 };
 
-use tieline_config::Environment;
+use tieline_config::{Environment, Stamp};
 use tieline_protocol::GitInfo;
 
 use super::Git;
 
+const MAX_REMEMBERED: usize = 32;
+
+/// Every turn asks, and the answer takes two runs of git.
+static REMEMBERED: Mutex<Vec<(Sources, GitInfo)>> = Mutex::new(Vec::new());
+
+/// The state of the files that the answer comes from.
+#[derive(PartialEq)]
+struct Sources {
+    folder: PathBuf,
+    head: String,
+    branch: Option<String>,
+    others: [Option<Stamp>; 3],
+}
+
+impl Sources {
+    /// `None` where `.git` is a file, as in a linked worktree, since these files are then elsewhere.
+    fn of(root: &Path) -> Option<Self> {
+        let folder = root.join(".git");
+        let read = |name: &str| fs::read_to_string(folder.join(name)).ok();
+        let head = read("HEAD")?;
+        let branch = head.strip_prefix("ref: ").and_then(|name| read(name.trim_end()));
+        let others = ["config", "packed-refs", "reftable/tables.list"].map(|name| Stamp::of(&folder.join(name)));
+        Some(Self { folder, head, branch, others })
+    }
+}
+
 /// The commit, branch and origin of the repository that holds `cwd`, if there is one and git can read it.
 pub fn git_info(environment: &Environment, cwd: &Path) -> Option<GitInfo> {
-    let git = Git::new(environment, &super::root_of(cwd)?).ok()?;
+    let root = super::root_of(cwd)?;
+    let Some(sources) = Sources::of(&root) else { return ask_git(environment, &root) };
+    let remembered = || REMEMBERED.lock().expect("nothing panics while holding it");
+    if let Some((_, info)) = remembered().iter().find(|(known, _)| *known == sources) {
+        return Some(info.clone());
+    }
+    let info = ask_git(environment, &root)?;
+    let mut remembered = remembered();
+    remembered.truncate(MAX_REMEMBERED);
+    remembered.insert(0, (sources, info.clone()));
+    Some(info)
+}
+
+fn ask_git(environment: &Environment, root: &Path) -> Option<GitInfo> {
+    let git = Git::new(environment, root).ok()?;
     let start = |args: &[&str]| git.command(args).stderr(Stdio::null()).spawn();
     let head = start(&["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"]);
     let origin_url = printed(start(&["remote", "get-url", "origin"])).map(|url| without_credentials(&url));
@@ -83,6 +124,15 @@ mod tests {
         let sha = Some(git("rev-parse HEAD"));
         let born = GitInfo { sha, origin_url: Some("https://example.test/a".into()), ..unborn };
         assert_eq!(git_info(&environment, cwd), Some(born.clone()));
+
+        for change in [
+            "-c user.name=A -c user.email=a@example.test commit -q --allow-empty -m second",
+            "pack-refs --all",
+            "reset -q HEAD~",
+        ] {
+            git(change);
+            assert_eq!(git_info(&environment, cwd), Some(GitInfo { sha: Some(git("rev-parse HEAD")), ..born.clone() }));
+        }
 
         git("switch -q --detach");
         git("config core.fsmonitor >ran");

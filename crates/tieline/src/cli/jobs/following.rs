@@ -6,10 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tieline_client::Hub;
+use tieline_client::{Client, Events, Hub};
 use tieline_protocol::{
     JobResult, Question, ThreadId,
-    methods::{JobApproveParams, JobCancelParams, JobList, JobProgress, JobWaitParams},
+    methods::{JobApproveParams, JobCancelParams, JobList, JobProgress, JobWaitParams, Method},
     one_line,
 };
 use tokio::{
@@ -24,11 +24,21 @@ use crate::output;
 const ERASE_LINE: &str = "\r\x1b[K";
 
 /// Make it before the jobs are started, so that an early Ctrl-C is not missed.
-pub struct Foreground(Signal);
+pub struct Foreground {
+    interrupts: Signal,
+    /// The one on which the jobs were started.
+    connection: Option<(Client, Events)>,
+}
 
 impl Foreground {
     pub fn new() -> io::Result<Self> {
-        signal(SignalKind::interrupt()).map(Self)
+        Ok(Self { interrupts: signal(SignalKind::interrupt())?, connection: None })
+    }
+
+    pub async fn start<M: Method>(&mut self, hub: &Hub, params: &M) -> anyhow::Result<M::Response> {
+        let (started, connection) = super::start(hub, params).await?;
+        self.connection = Some(connection);
+        Ok(started)
     }
 
     /// Waits for jobs that this command has started. Ctrl-C cancels them.
@@ -46,7 +56,7 @@ impl Foreground {
         };
         tokio::select! {
             ended = cancel => Ok(ended?),
-            _ = self.0.recv() => std::process::exit(printing::INTERRUPTED.into()),
+            _ = self.interrupts.recv() => std::process::exit(printing::INTERRUPTED.into()),
         }
     }
 
@@ -60,12 +70,14 @@ impl Foreground {
         };
         let params = JobWaitParams { asks: screen.is_terminal && io::stdin().is_terminal(), ..params };
         let (sender, mut progress) = mpsc::unbounded_channel();
-        let mut ended = std::pin::pin!(hub.wait(NAME, &params, move |progress| drop(sender.send(progress))));
+        let mut ended = std::pin::pin!(
+            hub.wait_on(self.connection.take(), NAME, &params, move |progress| drop(sender.send(progress)))
+        );
         let mut typed = BufReader::new(tokio::io::stdin()).lines();
         loop {
             tokio::select! {
                 ended = &mut ended => return Ok(Some(all_placed(hub, ended?))),
-                _ = self.0.recv() => return Ok(None),
+                _ = self.interrupts.recv() => return Ok(None),
                 Some(progress) = progress.recv() => drop(screen.jobs.insert(progress.thread_id.clone(), progress)),
                 line = typed.next_line(), if screen.asked.is_some() => {
                     let allow = line?.is_some_and(|line| ["y", "yes"].contains(&line.trim().to_lowercase().as_str()));

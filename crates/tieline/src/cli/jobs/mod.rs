@@ -14,7 +14,7 @@ mod worktree;
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::bail;
-use tieline_client::Hub;
+use tieline_client::{Client, Events, Hub};
 use tieline_config::Environment;
 use tieline_protocol::{
     JobResult,
@@ -110,8 +110,12 @@ fn placed(hub: &Hub, job: JobResult) -> JobResult {
 }
 
 /// Asks for new work. What the hub finds wrong with the request is a mistake on the command line.
-async fn start<M: Method>(hub: &Hub, params: &M) -> anyhow::Result<M::Response> {
-    match hub.call(NAME, params).await {
+async fn start<M: Method>(hub: &Hub, params: &M) -> anyhow::Result<(M::Response, (Client, Events))> {
+    let started = async {
+        let connection = hub.without_news().connect(NAME).await?;
+        Ok((connection.0.call(params).await?, connection))
+    };
+    match started.await {
         Err(tieline_client::Error::Refused(error)) if error.code == tieline_protocol::Error::INVALID => {
             Err(crate::usage_error(error.message))
         }

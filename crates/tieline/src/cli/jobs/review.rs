@@ -6,7 +6,7 @@ use tieline_protocol::{
     methods::{JobList, ReviewStartParams},
 };
 
-use super::{following::Foreground, options, printing, start};
+use super::{following::Foreground, options, printing};
 use crate::output;
 
 /// Have Claude, Codex or both review changes, and print what they find
@@ -56,8 +56,8 @@ pub async fn run(args: Args, hub: &Hub) -> anyhow::Result<ExitCode> {
     let options::Model { agent, model, effort } = args.model;
     let (agent, limits) = (agent.map(AgentId::from), args.limits.into());
     let params = ReviewStartParams { target, focus: args.focus, agent, model, effort, limits, cwd: args.folder };
-    let foreground = Foreground::new()?;
-    let mut review = start(hub, &params).await?;
+    let mut foreground = Foreground::new()?;
+    let mut review = foreground.start(hub, &params).await?;
     if !review.jobs.is_empty() {
         review = foreground.own(hub, &review.jobs).await?;
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tieline_client::Hub;
 use tieline_protocol::{
     JobResult,
-    methods::{JobLimits, JobOptions, JobPrompt, JobReplyParams, JobStartParams},
+    methods::{JobLimits, JobOptions, JobPrompt, JobReplyParams, JobStartParams, Method},
 };
 
 use super::{following::Foreground, options, placed, printing, start, stdin};
@@ -89,27 +89,24 @@ impl Task {
 pub async fn run(RunArgs { folder, name, worktree, task }: RunArgs, hub: &Hub) -> anyhow::Result<ExitCode> {
     let (prompt, options, limits, shown) = task.read().await?;
     let params = JobStartParams { prompt, options, limits, cwd: folder, name, worktree, parent: None };
-    see_through(hub, start(hub, &params), shown).await
+    see_through(hub, &params, shown).await
 }
 
 pub async fn reply(ReplyArgs { job, task }: ReplyArgs, hub: &Hub) -> anyhow::Result<ExitCode> {
     let (prompt, options, limits, shown) = task.read().await?;
-    see_through(hub, start(hub, &JobReplyParams { job, prompt, options, limits }), shown).await
+    see_through(hub, &JobReplyParams { job, prompt, options, limits }, shown).await
 }
 
-async fn see_through(
-    hub: &Hub,
-    started: impl Future<Output = anyhow::Result<JobResult>>,
-    shown: Shown,
-) -> anyhow::Result<ExitCode> {
+async fn see_through(hub: &Hub, params: &impl Method<Response = JobResult>, shown: Shown) -> anyhow::Result<ExitCode> {
     if shown.detach {
-        let job = placed(hub, started.await?);
+        let job = placed(hub, start(hub, params).await?.0);
         crate::cli::relay::expect::stay_behind(hub);
         if shown.json { output::json(&job) } else { output::line(printing::id(&job)) }?;
         return Ok(ExitCode::SUCCESS);
     }
-    let foreground = Foreground::new()?;
-    let mut ended = foreground.own(hub, &[started.await?]).await?;
+    let mut foreground = Foreground::new()?;
+    let started = foreground.start(hub, params).await?;
+    let mut ended = foreground.own(hub, &[started]).await?;
     for job in &mut ended.jobs {
         job.findings = ended.findings.take();
         printing::result(job, shown.json)?;
