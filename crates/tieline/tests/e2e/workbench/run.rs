@@ -142,6 +142,6 @@ async fn a_suggestion_knows_what_was_said_in_the_thread_and_not_what_its_command
     let plan =
         world.client().await.call("tieline/run/suggest", json!({"cwd": world.project, "thread": thread.id})).await;
     let asked = world.anthropic.last_request();
-    assert!(plan.to_string().contains("./serve") && asked.contains("how does it start?\\n\\nUse ./serve"), "{plan}");
+    assert!(plan.to_string().contains("./serve") && asked.contains("how does it start?\n\nUse ./serve"), "{plan}");
     assert!(!asked.contains("42-printed"));
 }
