@@ -102,7 +102,9 @@ impl Filter {
             filter.and("instr(searchable, ?)", [term.trim().to_lowercase().into()]);
         }
         if let Some(thread) = &params.attached_to_thread_id {
-            filter.and("thread ->> 'attachedToThreadId' = ?", [thread.to_string().into()]);
+            filter.pick("SELECT id FROM threads WHERE thread ->> 'attachedToThreadId' = ?", thread.to_string());
+        } else if params.include_attached_threads == Some(false) {
+            filter.and("thread ->> 'attachedToThreadId' IS NULL", []);
         }
         if let Some(parent) = &params.parent_thread_id {
             filter.pick("SELECT id FROM threads WHERE parent = ?", parent.to_string());

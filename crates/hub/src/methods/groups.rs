@@ -48,7 +48,7 @@ pub async fn change(hub: &Arc<Hub>, request: &Request) -> Result<Json> {
 }
 
 /// The threads that `filter` picks, archived or not.
-async fn members(hub: &Hub, mut filter: ThreadListParams) -> Result<Vec<ThreadId>> {
+pub async fn members(hub: &Hub, mut filter: ThreadListParams) -> Result<Vec<ThreadId>> {
     let found = hub.store.read(move |reader| {
         let mut ids = Vec::new();
         for archived in [false, true] {
@@ -69,12 +69,17 @@ pub async fn section_page(hub: &Hub, client: &Client, mut params: ThreadListPara
     if page.data.len() > 1 {
         (params.sort_key, params.limit, params.model_providers) =
             (Some(SortKey::SectionPosition), Some(100), Some(Vec::new()));
-        let listed = hub
-            .agents
-            .codex
-            .call(&client.context, "thread/list", Fields::of(&params).with("useStateDbOnly", true))
-            .await?;
-        let order = parse_params::<ThreadListResponse>(&listed)?.data;
+        let mut order = Vec::new();
+        loop {
+            let asked = Fields::of(&params).with("useStateDbOnly", true);
+            let listed = hub.agents.codex.call(&client.context, "thread/list", asked).await?;
+            let listed: ThreadListResponse = parse_params(&listed)?;
+            order.extend(listed.data);
+            params.cursor = listed.next_cursor;
+            if params.cursor.is_none() {
+                break;
+            }
+        }
         page.data.sort_by_key(|thread| order.iter().position(|listed| listed.id == thread.id).unwrap_or(usize::MAX));
     }
     page.next_cursor = start.checked_add(limit).filter(|end| *end < page.data.len()).map(|end| end.to_string());

@@ -19,6 +19,7 @@ pub async fn threads(hub: &Arc<Hub>, client: &Client, mut params: ThreadListPara
     });
     // Clients ask for their default provider's threads, meaning those that they can resume. Here that is all of them.
     params.model_providers = params.model_providers.filter(|_| !client.is_codex_ui());
+    params.include_attached_threads.get_or_insert(false);
     hub.native_index.refresh(hub, client).await;
     let mut page = match (params.sort_key, &params.section_id) {
         (Some(SortKey::SectionPosition), Some(Some(_))) => super::groups::section_page(hub, client, params).await?,

@@ -22,6 +22,7 @@ use std::sync::Arc;
 pub use clean::{prune_daily, release_checkpoints};
 pub use file_search::FileSearches;
 pub use file_view::{check_not_secret, holds_secrets};
+pub use groups::members;
 pub use list::resolve;
 pub use native_index::NativeIndex;
 pub use preferences::replace_token;

@@ -21,6 +21,8 @@ struct ForkParams {
     before_turn_id: Option<TurnId>,
     #[serde(default)]
     exclude_turns: bool,
+    #[serde(default)]
+    attach_to_source: bool,
 }
 
 /// Copies `turns` of a thread, which end before the position `end`. Each write is for a transaction of its own.
@@ -68,6 +70,9 @@ impl LiveThread {
         self.check_may_switch_to(&agent)?;
         fork.inherit(self, &request.fields(), turns.last().map(|(id, _)| id.clone()), end);
         fork.take_native_identity(agent, Some((source.clone(), end)), request.fields()).await?;
+        if new.attach_to_source {
+            fork.conversation.record.thread.rest.insert("attachedToThreadId".to_owned(), source.as_str().into());
+        }
         // Marks that the agent's own fork made are newer than the copied ones, so they are written last.
         let later_writes = fork.conversation.effects.take_writes();
         fork.conversation.save();
@@ -86,6 +91,7 @@ impl LiveThread {
     fn inherit(&mut self, source: &Self, params: &Fields, last_turn: Option<TurnId>, end: i64) {
         self.params = Fields::default();
         self.keep_params(&source.params);
+        self.keep_params(&source.tier());
         self.keep_params(params);
         let (from, record) = (&source.conversation.record, &mut self.conversation.record);
         record.state.tool_owner = record.state.tool_owner.take().or(from.state.tool_owner.clone());

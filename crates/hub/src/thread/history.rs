@@ -8,7 +8,7 @@ use tieline_protocol::{
 };
 use tieline_store::{Reader, Record, Write};
 
-use super::{LiveThread, field, link::Call, requests::Answer};
+use super::{LiveThread, field, link::Call, requests::Answer, settings::TIER};
 use crate::{Result, client::Request};
 
 impl LiveThread {
@@ -94,6 +94,13 @@ impl LiveThread {
         self.note_tool_owner(request);
         if self.keep_params(&params) && !self.is_followed() && self.link.as_ref().is_some_and(|link| !link.is_lent) {
             self.close_link();
+        }
+        // As in Codex, a thread that is open keeps the tier that it has.
+        if let Some(tier) = params
+            .get::<serde_json::Value>(TIER)
+            .filter(|_| self.link.is_none() && self.conversation.settings().rest.contains_key(TIER))
+        {
+            self.conversation.record.state.settings.rest.insert(TIER.to_owned(), tier);
         }
         self.resume_params = super::settings::unread_fields(&params);
         self.rejoin_agent().await?;

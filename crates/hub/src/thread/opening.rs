@@ -29,7 +29,7 @@ const LASTING_PARAMS: &[&str] = &[
     super::extras::MEMORY_MODE,
     "personality",
     "runtimeWorkspaceRoots",
-    "serviceTier",
+    settings::TIER,
     "tieline",
 ];
 #[derive(Deserialize)]
@@ -258,9 +258,13 @@ impl LiveThread {
     /// The answer to starting, resuming or forking.
     pub(super) fn description(&self, thread: Thread) -> Fields {
         let native = self.link.as_ref().and_then(|link| link.ready.as_ref()?.description.as_ref());
-        let Settings { cwd, model, model_provider, effort, policy, active_permission_profile, .. } =
+        let Settings { cwd, model, model_provider, effort, policy, active_permission_profile, rest, .. } =
             self.conversation.settings();
-        let fields = native.map(|description| description.response.clone()).unwrap_or_default();
+        let mut fields = native.map(|description| description.response.clone()).unwrap_or_default();
+        // They may have changed since the agent opened the thread.
+        for name in [settings::TIER, "disabledPluginIds"] {
+            rest.get(name).into_iter().for_each(|value| fields.set(name, value));
+        }
         fields
             .with("thread", thread)
             .with("cwd", cwd)

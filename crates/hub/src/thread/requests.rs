@@ -107,7 +107,7 @@ impl LiveThread {
             "thread/name/set" => self.set_name(request).await,
             "thread/archive" => self.archive().await,
             "thread/unarchive" => self.unarchive().await,
-            "thread/delete" => self.delete().await,
+            "thread/delete" => self.delete(request).await,
             "thread/unsubscribe" => Ok(self.unsubscribe(request)),
             "thread/readState/update" => self.update_read_state(request),
             "thread/metadata/update" => self.update_metadata(request).await,

@@ -13,6 +13,8 @@ use crate::{Result, catalog::Catalog, client::Request};
 /// The threads that clients start for a title or a summary, and those of tieline's own side turns.
 const SIDE_SOURCES: [&str; 4] = ["thread_title", "thread_description", "thread_summary", crate::side_turn::SOURCE];
 
+pub const TIER: &str = "serviceTier";
+
 pub fn is_side_source(source: Option<&str>) -> bool {
     source.is_some_and(|source| SIDE_SOURCES.contains(&source))
 }
@@ -73,6 +75,11 @@ impl LiveThread {
         self.params.get::<Fields>("tieline")?.get("job")
     }
 
+    /// The service tier that its agent last reported, as a parameter. Tiers differ in price.
+    pub(super) fn tier(&self) -> Fields {
+        Fields::default().with(TIER, self.conversation.settings().rest.get(TIER))
+    }
+
     /// Applies the settings that a request names, or refuses and changes nothing.
     /// Returns the earlier ones if a native agent, which is to get the same request, has the last word.
     pub(super) fn change_settings(&mut self, params: &mut Fields) -> Result<Option<Settings>> {
@@ -105,6 +112,7 @@ impl LiveThread {
                 return Err(Error::invalid("model: a turn is starting on another agent; try again once it has begun"));
             }
             self.conversation.record.thread.tieline.agent = agent.id().clone();
+            self.keep_params(&self.tier());
             fit(&mut settings, &agent);
             self.conversation.record.thread.can_accept_direct_input = Some(true);
             self.conversation.record.state.ran_elsewhere = false;

@@ -1,6 +1,6 @@
 //! Starting and steering turns.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -57,6 +57,13 @@ impl LiveThread {
             // The agent will not hear of the change.
             earlier.iter().for_each(|earlier| self.conversation.adopt_settings(earlier.clone()));
         })?;
+        // Codex takes these for later turns too, and refuses a relative one.
+        if let Some(roots) = params
+            .get::<Vec<PathBuf>>("runtimeWorkspaceRoots")
+            .filter(|roots| roots.iter().all(|root| root.is_absolute()))
+        {
+            self.keep_params(&field("runtimeWorkspaceRoots", roots));
+        }
         let is_native = agent.capabilities().native;
         if let Some(config) = config {
             if !is_native && !self.conversation.record.state.context.is_empty() {

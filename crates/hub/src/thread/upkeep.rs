@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use tieline_agents::Agent;
 use tieline_protocol::{
-    Error, Fields, GitInfo, ReadState, ThreadStatus, TurnId, UnreadPosition, methods::nullable, one_line,
+    Error, Fields, GitInfo, ReadState, ThreadId, ThreadStatus, TurnId, UnreadPosition, methods::ThreadListParams,
+    methods::nullable, one_line,
 };
 use tieline_workspace::{git_info, without_credentials};
 use tokio::{
@@ -83,7 +84,7 @@ impl LiveThread {
         Ok(())
     }
 
-    async fn repeat_for(&self, threads: Vec<tieline_protocol::ThreadId>, method: &str) {
+    async fn repeat_for(&self, threads: Vec<ThreadId>, method: &str) {
         if !threads.is_empty() {
             let client = LocalClient::new(&self.hub, self.context.clone());
             futures_util::future::join_all(threads.iter().map(|id| client.call(method, field("threadId", id)))).await;
@@ -111,8 +112,9 @@ impl LiveThread {
         Ok(Answer::of(&field("thread", self.conversation.thread())))
     }
 
-    pub(super) async fn delete(&mut self) -> Result<Answer> {
+    pub(super) async fn delete(&mut self, request: &Request) -> Result<Answer> {
         crate::jobs::check_may_delete(&self.hub, &self.id()).await?;
+        self.delete_side_chats(request.fields().get("savedSideChatIds").unwrap_or_default()).await?;
         self.shut("thread/delete").await?;
         self.mirror("thread/delete", Fields::default()).await.ok();
         self.delete_in_other_codexes().await;
@@ -128,6 +130,18 @@ impl LiveThread {
         self.conversation.status = ThreadStatus::NotLoaded;
         self.is_dismissing = true;
         Ok(Answer::empty())
+    }
+
+    /// As in Codex, a thread cannot go while others are attached to it, unless the client names them.
+    async fn delete_side_chats(&self, mut named: Vec<ThreadId>) -> Result<()> {
+        let filter = ThreadListParams { attached_to_thread_id: Some(self.id()), ..Default::default() };
+        let attached = crate::methods::members(&self.hub, filter).await?;
+        if let Some(other) = attached.iter().find(|id| !named.contains(id)) {
+            return Err(Error::invalid(format_args!("threadId: thread {other} is attached to it; delete that first")));
+        }
+        named.retain(|id| *id != self.id());
+        self.repeat_for(named, "thread/delete").await;
+        Ok(())
     }
 
     /// Its sessions on a gateway, or with an endpoint that Codex runs. One that is out of reach stops nothing.
@@ -191,6 +205,7 @@ impl LiveThread {
         struct Params {
             git_info: Option<GitPatch>,
             project_id: Option<String>,
+            daybreak_enabled: Option<bool>,
         }
         /// Null removes a field, and an absent one stays.
         #[derive(Default, Deserialize)]
@@ -203,12 +218,13 @@ impl LiveThread {
             #[serde(deserialize_with = "nullable")]
             origin_url: Option<Option<String>>,
         }
-        let Params { git_info, project_id } = request.parse()?;
+        let Params { git_info, project_id, daybreak_enabled } = request.parse()?;
         if let Some(project) = project_id.as_ref().filter(|id| !id.is_empty() && !has_codex(&request.client)) {
             projects::check_exists(&self.hub, project).await?;
         }
         self.mirror(&request.method, request.fields()).await?;
         let thread = &mut self.conversation.record.thread;
+        thread.rest.extend(daybreak_enabled.map(|enabled| ("daybreakEnabled".to_owned(), enabled.into())));
         if let Some(patch) = git_info {
             let mut info = thread.git_info.take().unwrap_or_default();
             info.sha = patch.sha.unwrap_or(info.sha);

@@ -58,6 +58,9 @@ pub struct ThreadListParams {
     pub parent_thread_id: Option<ThreadId>,
     pub ancestor_thread_id: Option<ThreadId>,
     pub attached_to_thread_id: Option<ThreadId>,
+    /// False leaves out the threads that are attached to another, as `thread/list` does by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub include_attached_threads: Option<bool>,
     /// Null asks for the threads in no section.
     #[serde(deserialize_with = "nullable", skip_serializing_if = "Option::is_none")]
     pub section_id: Option<Option<String>>,

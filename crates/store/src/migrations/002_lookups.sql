@@ -2,6 +2,7 @@
 CREATE INDEX threads_by_name ON threads (name COLLATE NOCASE) WHERE name IS NOT NULL;
 CREATE INDEX threads_by_ending ON threads (substr(id, -4));
 CREATE INDEX threads_by_project ON threads (project, archived, recency_ms) WHERE listed AND project IS NOT NULL;
+CREATE INDEX threads_by_attachment ON threads (thread ->> 'attachedToThreadId') WHERE thread ->> 'attachedToThreadId' IS NOT NULL;
 CREATE INDEX jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX attachments_by_identity ON attachments (identity);
 CREATE INDEX led_by_leader ON led (leader);

@@ -349,3 +349,45 @@ async fn the_first_unread_turn_is_the_one_after_those_that_were_read() {
 
     assert_eq!(thread.call("thread/read", json!({})).await["readState"]["firstUnread"]["turnId"], second.id);
 }
+
+#[tokio::test]
+async fn a_tier_that_was_left_stays_left_in_a_fork_and_after_a_visit_to_claude() {
+    let world = World::new().await;
+    [&world.openai, &world.anthropic].iter().for_each(|api| api.always("", say("Done.")));
+    let client = world.client().await;
+    let thread = client.start_thread_with(CODEX_MODEL, json!({"serviceTier": "flex"})).await;
+    thread.run_turn("one").await;
+    thread.call("thread/settings/update", json!({"serviceTier": null})).await;
+    let left = thread.next("thread/settings/updated").await["threadSettings"]["serviceTier"].take();
+    assert_ne!(left, "flex");
+    assert_eq!(thread.call("thread/resume", json!({})).await["serviceTier"], left);
+    assert_eq!(thread.call("thread/fork", json!({})).await["serviceTier"], left);
+    for model in ["sonnet", CODEX_MODEL] {
+        thread.start_turn_with("more", json!({"model": model})).await.completed().await;
+    }
+    assert_eq!(thread.call("thread/resume", json!({})).await["serviceTier"], left);
+
+    world.stop_hub().await;
+    let resumed = json!({"threadId": thread.id, "serviceTier": "flex"});
+    assert_eq!(world.client().await.call("thread/resume", resumed).await["serviceTier"], "flex");
+}
+
+#[tokio::test]
+async fn an_attached_fork_is_in_no_plain_list_and_goes_with_its_source_only_when_named() {
+    let world = World::new().await;
+    [&world.openai, &world.anthropic].iter().for_each(|api| api.always("", say("Done.")));
+    let client = world.client().await;
+    let listed = async |filter| client.list_all("thread/list", filter).await.len();
+    for model in [CODEX_MODEL, "sonnet"] {
+        let thread = client.start_thread(model).await;
+        thread.run_turn("one").await;
+        let fork = thread.call("thread/fork", json!({"attachToSource": true})).await["thread"]["id"].take();
+        let attached = json!({"attachedToThreadId": thread.id});
+        assert_eq!((listed(json!({})).await, listed(attached.clone()).await), (1, 1), "{model}");
+        assert!(thread.try_call("thread/delete", json!({})).await.unwrap_err().message.contains("is attached"));
+        thread.call("thread/delete", json!({"savedSideChatIds": [fork]})).await;
+        assert_eq!((listed(json!({})).await, listed(attached).await), (0, 0), "{model}");
+    }
+    let stock = world.codex_client().await;
+    assert_eq!(stock.list_all("thread/list", json!({})).await.len(), 0);
+}
