@@ -184,7 +184,10 @@ export async function importFile() {
   const replace = async () => showImported(await host.importOver());
   showDialog(
     <FormDialog title={`Replace ${counted(skipped, "thread")}?`} action="Replace" isDangerous submit={replace}>
-      <p>tieline has these already, and has kept its own. If you replace them, turns that the file lacks are lost.</p>
+      <p>
+        tieline has these already, and has kept its own. If you replace them, you lose the turns that the file lacks,
+        their queued messages, and the means to rewind their files.
+      </p>
     </FormDialog>,
   );
 }

@@ -81,6 +81,21 @@ impl Intake {
         }
     }
 
+    /// A thread that cannot be changed must show before any other has been.
+    async fn check_may_change(&self, hub: &Hub, threads: &[Taken]) -> Result<()> {
+        for taken in threads {
+            let Taken::Filled(filling, _) = taken else { continue };
+            let id = &filling.head.thread.id;
+            if matches!(hub.threads.status(id), ThreadStatus::Active { .. }) {
+                return Err(at_work(id));
+            }
+            if self.replace {
+                crate::jobs::check_may_delete(hub, id).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Says what became of each thread but the subagents. A native session with no turn has none.
     pub async fn run(self, hub: &Arc<Hub>, context: &Arc<Context>) -> Result<Vec<Imported>> {
         let (mut threads, mut losses) = self.read(hub, context, false).await?;
@@ -95,15 +110,7 @@ impl Intake {
                     Some("it has gone another way than its thread, so those turns were left out".to_owned());
             }
         }
-        // A thread that is at work cannot be replaced, which must show before any other has been.
-        let mut failure = threads.iter().find_map(|taken| match taken {
-            Taken::Filled(filling, _)
-                if matches!(hub.threads.status(&filling.head.thread.id), ThreadStatus::Active { .. }) =>
-            {
-                Some(at_work(&filling.head.thread.id))
-            }
-            _ => None,
-        });
+        let mut failure = self.check_may_change(hub, &threads).await.err();
         let (mut results, mut ids) = (Vec::new(), HashSet::new());
         for taken in threads {
             let (head, status, turns) = match taken {

@@ -34,7 +34,7 @@ impl Publishing<'_> {
             move |reader| reader.record(&id)
         });
         let (mut record, status) = match existing.await? {
-            None => (self.new_record(filling)?, ImportStatus::Imported),
+            None => (self.new_record(filling, &intake.folder)?, ImportStatus::Imported),
             Some(record) if !filling.is_draft() => {
                 (record, if filling.has_grown { ImportStatus::Updated } else { ImportStatus::Skipped })
             }
@@ -42,9 +42,12 @@ impl Publishing<'_> {
             Some(record) if record.state.indexed_only && intake.transcript.vendor().is_some() => {
                 (record, ImportStatus::Imported)
             }
-            Some(record) if record.state.indexed_only => (self.new_record(filling)?, ImportStatus::Imported),
-            Some(_) if intake.replace || filling.head.spawned_in.is_some() => {
-                (self.new_record(filling)?, ImportStatus::Replaced)
+            Some(record) if record.state.indexed_only => {
+                (self.new_record(filling, &intake.folder)?, ImportStatus::Imported)
+            }
+            // It stays in its project, wherever the import is run.
+            Some(record) if intake.replace || filling.head.spawned_in.is_some() => {
+                (self.new_record(filling, &Folder::Fixed(record.thread.cwd))?, ImportStatus::Replaced)
             }
             Some(_) => return Ok(ImportStatus::Skipped),
         };
@@ -98,7 +101,7 @@ impl Publishing<'_> {
         record.read_state = ReadState { first_unread: None, revision: format!("imported:{}", TurnId::generate()) };
     }
 
-    fn new_record(&self, filling: &Filling) -> Result<Record> {
+    fn new_record(&self, filling: &Filling, folder: &Folder) -> Result<Record> {
         let mut thread = Thread {
             ephemeral: false,
             status: ThreadStatus::NotLoaded,
@@ -107,7 +110,7 @@ impl Publishing<'_> {
         };
         thread.rest.remove("path");
         thread.name = self.name(filling);
-        thread.cwd = match &self.intake.folder {
+        thread.cwd = match folder {
             Folder::Fixed(folder) => folder.clone(),
             Folder::Own if thread.cwd.is_absolute() => thread.cwd,
             Folder::OwnIfThere if thread.cwd.is_absolute() && thread.cwd.is_dir() => thread.cwd,

@@ -80,6 +80,10 @@ async fn a_worktree_has_its_folders_trust_and_goes_when_it_is_empty_or_discarded
     assert!(tieline(&world, "wait", &id).await.stderr.contains(&format!("tieline apply {id}")));
     let deletion = world.client().await.try_call("thread/delete", json!({"threadId": id})).await;
     assert!(deletion.unwrap_err().message.contains(&format!("tieline discard {id}")));
+    let exported = world
+        .write(world.outside.join("job.jsonl"), tieline(&world, "threads export --format jsonl", &id).await.success());
+    let replacing = tieline(&world, "threads import --replace", exported.to_str().unwrap()).await;
+    assert!(replacing.failure().contains("still has a worktree"));
     tieline(&world, "discard", &id).await.success();
     assert!(status(&world, &id).await["worktree"].is_null() && !world.project.join("made").exists());
     assert_eq!(std::fs::read_dir(world.tieline_home.join("worktrees")).unwrap().count(), 0);

@@ -156,4 +156,8 @@ async fn a_bundle_moves_threads_to_another_folder_without_their_permissions_or_q
     let pieces = copy.client.list_all("tieline/item/output/list", place).await;
     assert!(String::from_iter(pieces.iter().filter_map(Value::as_str)) == long_output);
     assert_eq!(import(&here, &bundle).await["status"], "skipped");
+
+    let mut elsewhere = here.tieline(["threads", "import", "--replace", bundle.to_str().unwrap()]);
+    testkit::Ran::of(elsewhere.current_dir(&here.outside)).await.success();
+    assert!(listed(&here).await.iter().map(|thread| &thread["cwd"]).eq([&json!(here.project); 2]));
 }
