@@ -12,6 +12,8 @@ use tieline_workspace::Checkpoint;
 use super::{LiveThread, fork::copies, requests::Answer};
 use crate::{Result, checkpoints::Files, client::Request};
 
+const CUT_SHORT: &str = "the rewind was cut short, so take it back with --undo before another";
+
 /// What the last rewind took away.
 #[derive(Serialize, Deserialize)]
 struct Undo {
@@ -59,6 +61,7 @@ impl LiveThread {
         let RewindParams { to, dry_run, keep_files, .. } = request.parse()?;
         self.fill_from_agent().await?;
         self.check_idle()?;
+        self.check_last_rewind_ended().await?;
         let mut turns = self.query(|reader, id| reader.turn_positions(id)).await?;
         let numbered = to
             .trim()
@@ -102,7 +105,7 @@ impl LiveThread {
         if let Err(error) = prepared.await {
             return self.files().take_back(Vec::from_iter(files), true).await.and(Err(error));
         }
-        self.cut_back(position).await?;
+        self.cut_back(position).await.map_err(|cause| Error::failed(format_args!("{cause}; {CUT_SHORT}")))?;
         Ok(Answer::of(&response))
     }
 
@@ -133,6 +136,15 @@ impl LiveThread {
             self.keep_undo(None).await?;
         }
         Ok(Answer::of(&RewindResponse { turns: turns.len(), input: None, changes }))
+    }
+
+    /// Another would take the place of its undo, which alone has the turns that it did remove.
+    async fn check_last_rewind_ended(&self) -> Result<()> {
+        let Some((holder, last)) = self.undo_holder().zip(self.conversation.last_turn.clone()) else { return Ok(()) };
+        match self.hub.store.read(move |reader| reader.turn_position(&holder, &last)).await {
+            Ok(_) => Err(Error::invalid(CUT_SHORT)),
+            Err(_) => Ok(()),
+        }
     }
 
     async fn input_of(&mut self, turn: TurnId) -> Result<Option<Json>> {

@@ -8,6 +8,7 @@ use super::method;
 use crate::{Json, ThreadId};
 
 /// Removes a turn and all after it, and takes back their changes to files: all of them, or nothing.
+/// If a crash or a full disk cuts it short, its undo brings everything back.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RewindParams {

@@ -285,6 +285,7 @@ async fn an_undo_also_serves_a_rewind_that_was_cut_short() {
     let client = world.client().await;
     assert_eq!(prompts(&client.history(&thread.id).await), ["ask-one", "ask-two"]);
 
+    assert!(rewind(&world, &thread, &["--to", "2", "--keep-files", "--yes"]).await.failure().contains("cut short"));
     rewind(&world, &thread, &["--undo", "--yes"]).await.success();
     assert_eq!(prompts(&client.history(&thread.id).await), ["ask-one", "ask-two", "ask-three"]);
 }
