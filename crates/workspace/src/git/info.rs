@@ -1,5 +1,6 @@
 use std::{
-    fs, io,
+    fs,
+    io::{self, Read},
     path::{Path, PathBuf},
     process::{Child, Stdio},
     sync::Mutex,
@@ -10,6 +11,7 @@ use tieline_protocol::GitInfo;
 
 use super::Git;
 
+const MAX_REF_BYTES: u64 = 4096;
 const MAX_REMEMBERED: usize = 32;
 
 /// Every turn asks, and the answer takes two runs of git.
@@ -28,7 +30,13 @@ impl Sources {
     /// `None` where `.git` is a file, as in a linked worktree, since these files are then elsewhere.
     fn of(root: &Path) -> Option<Self> {
         let folder = root.join(".git");
-        let read = |name: &str| fs::read_to_string(folder.join(name)).ok();
+        // A folder from anywhere can name any file here, such as one that has no end.
+        let read = |name: &str| {
+            let path = folder.join(name);
+            path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_REF_BYTES)?;
+            let mut text = String::new();
+            fs::File::open(path).ok()?.take(MAX_REF_BYTES).read_to_string(&mut text).ok().map(|_| text)
+        };
         let head = read("HEAD")?;
         let branch = head.strip_prefix("ref: ").and_then(|name| read(name.trim_end()));
         let others = ["config", "packed-refs", "reftable/tables.list"].map(|name| Stamp::of(&folder.join(name)));
@@ -45,9 +53,12 @@ pub fn git_info(environment: &Environment, cwd: &Path) -> Option<GitInfo> {
         return Some(info.clone());
     }
     let info = ask_git(environment, &root)?;
-    let mut remembered = remembered();
-    remembered.truncate(MAX_REMEMBERED);
-    remembered.insert(0, (sources, info.clone()));
+    // They may have changed while git ran.
+    if Sources::of(&root).as_ref() == Some(&sources) {
+        let mut remembered = remembered();
+        remembered.truncate(MAX_REMEMBERED);
+        remembered.insert(0, (sources, info.clone()));
+    }
     Some(info)
 }
 
@@ -139,5 +150,8 @@ mod tests {
         git("config core.pager >ran");
         assert_eq!(git_info(&environment, cwd), Some(GitInfo { branch: None, ..born }));
         assert!(!cwd.join("ran").exists());
+
+        std::fs::write(cwd.join(".git/HEAD"), "ref: /dev/zero").unwrap();
+        assert_eq!(git_info(&environment, cwd), None);
     }
 }
