@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tieline_agents::{Claude, McpServer};
+use tieline_agents::{Agent, Claude, McpServer};
 use tieline_config::{ClientSettings, Program};
 use tieline_protocol::{
     AgentId, Error, Policy, Sandbox, SandboxMode, Settings, UserInput,
@@ -31,16 +31,7 @@ pub async fn apply(hub: &Hub, caller: &Caller, job: &mut Job, options: JobOption
     choose_model(&catalog, caller, job, &options).await?;
     let (agent, plan) = (catalog.agent(&job.result.agent)?, &mut job.plan);
     (plan.depth, plan.delegates) = (depth, depth < max_depth && !plan.is_review);
-    plan.effort = options.effort.as_ref().map(|effort| effort.trim().to_lowercase()).or(plan.effort.take());
-    if let Some((effort, known)) = plan.effort.as_deref().zip(agent.capabilities().efforts)
-        && !known.contains(&effort)
-    {
-        return Err(Error::invalid(format_args!(
-            "{} has no effort `{effort}`; use one of: {}",
-            agent.id(),
-            known.join(", ")
-        )));
-    }
+    plan.effort = checked_effort(&*agent, options.effort.as_deref())?.or(plan.effort.take());
     // The user's servers run outside any sandbox, so a model gives only those that the user has listed.
     let may_give = |name: &String| caller.model.is_none() || catalog.config.jobs.ceiling_mcp.contains(name);
     if let Some(name) = options.mcp_servers.iter().flatten().find(|name| !may_give(name)) {
@@ -80,6 +71,18 @@ pub async fn apply(hub: &Hub, caller: &Caller, job: &mut Job, options: JobOption
     agent.capabilities().check(agent.id(), &Settings { policy: policy.clone(), ..Settings::default() })?;
     job.result.policy = policy;
     Ok(())
+}
+
+pub fn checked_effort(agent: &dyn Agent, effort: Option<&str>) -> Result<Option<String>> {
+    let effort = effort.map(|effort| effort.trim().to_lowercase());
+    match effort.as_deref().zip(agent.capabilities().efforts) {
+        Some((effort, known)) if !known.contains(&effort) => Err(Error::invalid(format_args!(
+            "{} has no effort `{effort}`; use one of: {}",
+            agent.id(),
+            known.join(", ")
+        ))),
+        _ => Ok(effort),
+    }
 }
 
 fn wanted_policy(caller: &Caller, mut policy: Policy, options: &JobOptions) -> Result<Policy> {

@@ -12,6 +12,7 @@ use tieline_workspace::{Diff, review_diff};
 use super::{Caller, findings, options};
 use crate::{
     Result,
+    catalog::Catalog,
     hub::{Hub, blocking},
 };
 
@@ -35,7 +36,10 @@ pub async fn start(hub: &Arc<Hub>, caller: &Caller, params: ReviewStartParams) -
         return Err(Error::invalid("a model belongs to one agent; leave it out, or name one reviewer"));
     }
     // Neither reviewer starts unless both can.
-    agents.iter().flatten().try_for_each(|agent| options::check_installed(caller, agent))?;
+    for agent in agents.iter().flatten().filter(|_| agents.len() > 1) {
+        options::check_installed(caller, agent)?;
+        options::checked_effort(&*Catalog::load(hub, caller.context())?.agent(agent)?, effort.as_deref())?;
+    }
     let folder = options::folder(&caller.cwd, &cwd.unwrap_or_default())?;
     let diff = blocking({
         let (context, config, folder, target) =

@@ -121,6 +121,7 @@ async fn bad_usage_exits_with_2_and_starts_nothing() {
         ("run -a gemini", "go", "use one of: codex, claude"),
         ("run -a codex -m sonnet", "go", "a model of claude"),
         ("run -a claude --effort hihg", "go", "use one of: low, medium, high"),
+        ("review -a both --effort ultra", "go", "claude has no effort"),
         ("run -C nowhere", "go", "is not a folder"),
         ("run --add-dir .", "go", "--sandbox workspace-write"),
         ("run --schema bad.json", "go", "the schema cannot be used"),
