@@ -109,6 +109,13 @@ impl Reader<'_> {
         self.first(sql, [self.key(thread)?, position, kind_code(ItemKind::AgentMessage)])
     }
 
+    /// Whether the turn that `position` is in has a prompt after it.
+    pub fn has_later_prompt(self, thread: &ThreadId, position: i64) -> Result<bool> {
+        let sql = "SELECT 1 FROM items WHERE thread = ?1 AND position > ?2 AND kind = ?3
+            AND turn = (SELECT max(position) FROM turns WHERE thread = ?1 AND position <= ?2)";
+        Ok(self.first::<i64>(sql, [self.key(thread)?, position, kind_code(ItemKind::UserMessage)])?.is_some())
+    }
+
     /// The latest summary that stands for all before it, if that is after `position`, and its own position.
     pub fn summary_after(self, thread: &ThreadId, position: i64) -> Result<Option<(i64, String)>> {
         let (mut found, kind) = (None, kind_code(ItemKind::ContextCompaction));

@@ -5,7 +5,7 @@ use tieline_protocol::{ItemKind, ThreadId, TurnId, methods::ItemsListParams};
 use tieline_store::Reader;
 use tieline_transcripts::{Detail, Handoff, HandoffBuilder, Heard, omits_latest_messages, retell};
 
-use super::LiveThread;
+use super::{LiveThread, link::Link};
 use crate::Result;
 
 /// For a model that does not state its window.
@@ -88,18 +88,20 @@ impl LiveThread {
         let Some(link) = self.link.as_ref().filter(|link| !link.is_synced) else { return Ok(()) };
         let window = link.ready.as_ref().and_then(|ready| ready.context_window).unwrap_or(DEFAULT_WINDOW_TOKENS);
         let (id, running) = (self.id(), self.conversation.active.as_ref().map(|active| active.turn.id.clone()));
-        let heard = match &link.ready {
-            Some(ready) if link.held > 0 => link.agent.heard(&self.context, ready).await,
+        let held = link.held;
+        self.commit().await?;
+        let is_in_doubt = held > 0 && self.query(move |reader, id| reader.has_later_prompt(id, held)).await?;
+        let heard = match self.link.as_ref().filter(|_| is_in_doubt) {
+            Some(Link { agent, ready: Some(ready), .. }) => agent.heard(&self.context, ready).await,
             _ => None,
         };
         let retelling = Retelling {
-            held: link.held,
+            held,
             heard: heard.unwrap_or_default(),
             running,
             can_read: self.has_tools(),
             ..Retelling::within(window, prompt_bytes)
         };
-        self.commit().await?;
         let handoff = self.hub.store.read(move |reader| retelling.read(reader, &id));
         if let Some(handoff) = handoff.await? {
             self.conversation.record.state.handed_off |= handoff.abridged;

@@ -76,6 +76,23 @@ async fn a_store_that_cannot_grow_refuses_turns_and_recovers() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
+async fn a_turn_whose_end_the_disk_refuses_is_never_said_to_be_completed() {
+    let (world, gate) = (World::new().await, Gate::new());
+    let api = crate::endpoints::endpoint(&world, "", "").await;
+    api.script([say("All of it.").held(&gate)]);
+    let thread = world.client().await.start_thread(crate::endpoints::MODEL).await;
+    let turn = thread.start_turn("ask-one").await;
+    turn.wait_for_text("All of it.").await;
+    let hub = world.hub_pid().await;
+    limit_files(hub, Some(0));
+    gate.release();
+    assert_eq!(turn.finished().await.status, Status::Failed);
+    limit_files(hub, None);
+    assert_eq!(thread.history().await[0].status, Status::Failed);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
 async fn a_queued_message_whose_turn_meets_a_full_disk_is_not_sent_again() {
     let world = World::new().await;
     world.openai.always("", say("Done."));
