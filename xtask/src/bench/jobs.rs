@@ -24,8 +24,8 @@ struct Side {
 pub async fn measure() -> Vec<Row> {
     let ours = Side::new(|world| world.tieline(["run", "-a", "codex", "Greet me."])).await;
     let peer = Side::new(|world| world.codex(["exec", "--sandbox", "read-only", "Greet me."])).await;
-    let [one] = interleaved(15, async || [ours.time(1).await], async || [peer.time(1).await]).await;
-    let [many] = interleaved(5, async || [ours.time(AT_ONCE).await], async || [peer.time(AT_ONCE).await]).await;
+    let [one] = interleaved(41, async || [ours.time(1).await], async || [peer.time(1).await]).await;
+    let [many] = interleaved(9, async || [ours.time(AT_ONCE).await], async || [peer.time(AT_ONCE).await]).await;
     let [memory] = interleaved(3, async || [ours.megabytes().await], async || [peer.megabytes().await]).await;
     // Its Codex would share pages with the next one.
     ours.world.stop_hub().await;

@@ -113,11 +113,22 @@ impl LiveThread {
             }
         }
         self.queue.retain(|queued| !matches!(queued.command, Command::Steer { .. }));
-        for Waiting { item, prompt, .. } in ended.unanswered {
+        self.send_again(ended.unanswered);
+    }
+
+    /// Gives the messages that came too late for a turn to the next one.
+    fn send_again(&mut self, unanswered: Vec<Waiting>) {
+        let (is_native, mut queued) = (self.agent().is_ok_and(|agent| agent.capabilities().native), Vec::new());
+        for Waiting { item, prompt, .. } in unanswered {
             let shown = Fields::of(&item);
             let params = match shown.get::<Json>("content") {
                 Some(input) => {
                     self.conversation.record.state.context.extend(prompt.context);
+                    // No turn could hold it through a crash until a native agent has named one.
+                    if is_native {
+                        queued.push((shown.get("clientId"), input));
+                        continue;
+                    }
                     field("input", input).with("clientUserMessageId", shown.get::<Json>("clientId"))
                 }
                 None => field("input", [(); 0]).with("toolOutput", shown),
@@ -126,5 +137,6 @@ impl LiveThread {
                 self.conversation.notice(format!("“{}” was not sent: {error}", UserInput::describe(&prompt.input)));
             }
         }
+        queued.into_iter().rev().for_each(|(client_id, input)| self.queue_first(client_id, input));
     }
 }

@@ -104,6 +104,18 @@ impl LiveThread {
         Ok(Answer::of(&QueueEntryResponse { queued_submission: submission }))
     }
 
+    /// Puts a message that was accepted earlier before all that wait.
+    pub(super) fn queue_first(&mut self, client_id: Option<String>, input: Json) {
+        let id = ItemId::generate().to_string();
+        let client_user_message_id = client_id.unwrap_or_else(|| id.clone());
+        let submission = QueuedSubmission { id, client_user_message_id, input, responsesapi_client_metadata: None };
+        let rank = self.inbox.waiting.first().map_or(0, |first| first.rank - 1);
+        let entry = InboxEntry { submission, rank, stage: Stage::Waiting };
+        self.conversation.effects.store(Write::Inbox(entry.clone()));
+        self.inbox.waiting.insert(0, entry);
+        self.show_inbox();
+    }
+
     fn list_entries(&self, request: &Request) -> Result<Answer> {
         #[derive(Deserialize)]
         struct Params {

@@ -93,6 +93,14 @@ impl LiveThread {
             // A native agent would take a relative one from its own folder.
             params.set("cwd", &settings.cwd);
         }
+        // A job names its sandbox in each turn, which Codex may know as the stock profile for the same.
+        let stock = earlier
+            .active_permission_profile
+            .as_ref()
+            .filter(|profile| profile.id == earlier.policy.sandbox.mode().profile());
+        if self.job().is_some() && settings.policy.sandbox == earlier.policy.sandbox {
+            settings.active_permission_profile = settings.active_permission_profile.or(stock.cloned());
+        }
         if settings == earlier {
             return Ok(None);
         }
