@@ -208,6 +208,8 @@ impl LiveThread {
         let delivered = async {
             let is_due = !self.inbox.waiting.is_empty() && !self.conversation.record.state.inbox_paused;
             if self.link.is_none() && (is_due || self.inbox.is_cut_off) {
+                // The end of the last turn must not wait for an agent to start.
+                self.flush().await;
                 self.rejoin_agent().await?;
                 self.open_native_link().await;
             }

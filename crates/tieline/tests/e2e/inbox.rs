@@ -1,5 +1,6 @@
 //! The thread queue, which is the same for every agent.
 
+use rustix::process::{Pid, Signal, kill_process};
 use testkit::{CODEX_MODEL, Gate, ScriptedApi, Status, Thread, Value, World, bash, hold, json, say};
 
 use crate::threads::prompts;
@@ -89,4 +90,26 @@ async fn after_a_crash_each_message_reaches_the_model_once_with_no_nudge() {
         assert_eq!([request.count("late-a"), request.count("One."), request.count("late-b")], [1, 1, 1], "{model}");
         assert_eq!(prompts(&client.history(&thread.id).await), ["hello", "late-a", "late-b"]);
     }
+}
+
+#[tokio::test]
+async fn a_turns_end_does_not_wait_for_the_agent_of_the_next_message() {
+    let (world, gate) = (World::new().await, Gate::new());
+    let api = crate::endpoints::endpoint(&world, "", "").await;
+    api.script([say("All of it.").held(&gate)]);
+    world.openai.always("", say("Done."));
+    let client = world.client().await;
+    client.start_thread(CODEX_MODEL).await.run_turn("so that Codex runs").await;
+    let thread = client.start_thread(crate::endpoints::MODEL).await;
+    let turn = thread.start_turn("ask-one").await;
+    thread.call("thread/settings/update", json!({"model": CODEX_MODEL})).await;
+    let input = json!([{"type": "text", "text": "ask-two"}]);
+    thread.call("thread/queue/add", json!({"clientUserMessageId": "two", "input": input})).await;
+
+    let codex = Pid::from_raw(world.processes_named("codex")[0].pid.cast_signed()).unwrap();
+    kill_process(codex, Signal::STOP).unwrap();
+    gate.release();
+    turn.completed().await;
+    kill_process(codex, Signal::CONT).unwrap();
+    assert!(world.openai.request(1).await.contains("ask-two"));
 }
