@@ -24,7 +24,7 @@ async fn a_job_on_a_host_outlasts_a_cut_link_and_gets_none_of_this_environment()
     let mut run = Background::spawn(run.current_dir(&counterpart));
 
     halfway.reached().await;
-    eventually("the link that waits", async || there.hub_status().await.clients == Some(1) && sshd.connections() == 2)
+    eventually("the link that waits", async || there.hub_status().await.clients == Some(1) && sshd.connections() == 1)
         .await;
     sshd.set_down(true);
     sshd.drop_connections();
