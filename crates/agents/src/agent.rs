@@ -31,6 +31,11 @@ impl Context {
         let (home, environment) = (home.clone(), Environment::new(Default::default()));
         Self { home, environment, cwd: "/".into(), overrides: Vec::new(), executable: executable.to_owned() }
     }
+
+    /// A relative `CODEX_HOME` is taken from the client's folder.
+    pub fn codex_home(&self) -> PathBuf {
+        self.cwd.join(self.environment.codex_home())
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -183,7 +183,7 @@ impl Connection {
         let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
         let response = InitializeResponse {
             user_agent: format!("{name}/{CODEX_VERSION} ({os}; {arch}) tieline/{VERSION} ({name}; {version})"),
-            codex_home: context.cwd.join(context.environment.codex_home()),
+            codex_home: context.codex_home(),
             platform_family: std::env::consts::FAMILY.to_owned(),
             platform_os: os.to_owned(),
         };

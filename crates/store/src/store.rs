@@ -56,26 +56,25 @@ impl Store {
         async { committed.await.unwrap_or_else(|_| Err(Error::Failed("its writer has stopped".to_owned()))) }
     }
 
-    /// Removes the turns from a position on. It works from the end back, so that many hold up no other thread's writes.
+    /// Removes the turns from a position on.
     pub async fn truncate(&self, thread: &ThreadId, position: i64) -> Result<()> {
+        self.remove_in_steps(thread, position, Write::Truncate(position)).await
+    }
+
+    pub async fn delete(&self, thread: &ThreadId) -> Result<()> {
+        self.remove_in_steps(thread, 0, Write::Delete).await
+    }
+
+    /// Works from the thread's end back to `position`, so that it holds up no other's writes. `last` removes the rest.
+    async fn remove_in_steps(&self, thread: &ThreadId, position: i64, last: Write) -> Result<()> {
         let sql = "SELECT turn FROM items WHERE thread = (SELECT key FROM threads WHERE id = ?) AND turn >= ?
             ORDER BY turn DESC, position DESC LIMIT 1 OFFSET ?";
         loop {
             let id = thread.clone();
-            let step =
-                self.read(move |reader| reader.first(sql, params![id.as_str(), position, DELETED_AT_ONCE])).await?;
-            self.write(thread, [Write::Truncate(step.unwrap_or(position))].into()).await?;
-            if step.is_none() {
-                return Ok(());
+            match self.read(move |reader| reader.first(sql, params![id.as_str(), position, DELETED_AT_ONCE])).await? {
+                Some(step) => self.write(thread, [Write::Truncate(step)].into()).await?,
+                None => return self.write(thread, [last].into()).await,
             }
-        }
-    }
-
-    /// A thread that is not there is no error.
-    pub async fn delete(&self, thread: &ThreadId) -> Result<()> {
-        match self.truncate(thread, 0).await {
-            Ok(()) | Err(Error::Invalid(_)) => self.write(thread, [Write::Delete].into()).await,
-            failure => failure,
         }
     }
 

@@ -28,6 +28,7 @@ mod pty;
 mod review;
 mod run;
 mod screen;
+mod small_file;
 mod snapshots;
 mod worktree;
 

@@ -132,12 +132,12 @@ impl Agent for Codex {
     }
 
     fn summary(&self, context: &Context, session: &SessionId, item: &ItemId) -> BoxFuture<'static, Option<String>> {
-        let (home, session, item) = (context.cwd.join(context.environment.codex_home()), session.clone(), item.clone());
+        let (home, session, item) = (context.codex_home(), session.clone(), item.clone());
         Box::pin(async { tokio::task::spawn_blocking(move || codex_summary(&home, &session, &item)).await.ok()? })
     }
 
     fn heard(&self, context: &Context, session: &Ready) -> BoxFuture<'static, Option<Heard>> {
-        let (home, rollout) = (context.cwd.join(context.environment.codex_home()), rollout_of(session));
+        let (home, rollout) = (context.codex_home(), rollout_of(session));
         Box::pin(async { tokio::task::spawn_blocking(move || Heard::of_codex(&rollout?, &home).ok()).await.ok()? })
     }
 

@@ -107,14 +107,16 @@ impl Chat {
         }
     }
 
+    fn body(&self, input: &Input, start: &StartTurn) -> Result<Value, TurnError> {
+        input.body(&self.open, &start.settings, self.string_input)
+    }
+
     async fn take_turn(&self, start: &StartTurn, orders: &mut Orders) -> Result<TurnStatus, TurnError> {
         let mut input = Input::of(&std::mem::take(&mut orders.history), &start.settings.model);
         let Task::Prompt(prompt) = &start.task else { return self.compact(start, input, orders).await };
         input.add_prompt(prompt, &start.settings.cwd).await?;
         loop {
-            let Some(answer) =
-                self.ask(&start.turn, &input.body(&self.open, &start.settings, self.string_input)?, orders).await
-            else {
+            let Some(answer) = self.ask(&start.turn, &self.body(&input, start)?, orders).await else {
                 return Ok(TurnStatus::Interrupted);
             };
             input.add_answer(&answer?);
@@ -133,11 +135,7 @@ impl Chat {
         input
             .add_prompt(&Prompt { context: vec![SUMMARISE.to_owned()], ..Prompt::default() }, &start.settings.cwd)
             .await?;
-        let Some(summary) = self
-            .ask(&start.turn, &input.body(&self.open, &start.settings, self.string_input)?, orders)
-            .await
-            .transpose()?
-        else {
+        let Some(summary) = self.ask(&start.turn, &self.body(&input, start)?, orders).await.transpose()? else {
             return Ok(TurnStatus::Interrupted);
         };
         self.send(vec![Event::item_completed(&start.turn, Item::compaction(ItemId::generate(), Some(&summary)))]).await;

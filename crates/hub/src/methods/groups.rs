@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tieline_agents::Agent;
+
 use tieline_protocol::{
     Error, Fields, Json, ThreadId,
     methods::{SortKey, ThreadListParams, ThreadListResponse},
-    parse_params,
 };
 
 use crate::{
@@ -71,16 +70,15 @@ pub async fn section_page(hub: &Hub, client: &Client, mut params: ThreadListPara
             (Some(SortKey::SectionPosition), Some(100), Some(Vec::new()));
         let mut order = Vec::new();
         loop {
-            let asked = Fields::of(&params).with("useStateDbOnly", true);
-            let listed = hub.agents.codex.call(&client.context, "thread/list", asked).await?;
-            let listed: ThreadListResponse = parse_params(&listed)?;
+            let listed = super::native_index::codex_page(hub, &client.context, &params, true).await?;
             order.extend(listed.data);
             params.cursor = listed.next_cursor;
             if params.cursor.is_none() {
                 break;
             }
         }
-        page.data.sort_by_key(|thread| order.iter().position(|listed| listed.id == thread.id).unwrap_or(usize::MAX));
+        page.data
+            .sort_by_cached_key(|thread| order.iter().position(|listed| listed.id == thread.id).unwrap_or(usize::MAX));
     }
     page.next_cursor = start.checked_add(limit).filter(|end| *end < page.data.len()).map(|end| end.to_string());
     page.data = page.data.into_iter().skip(start).take(limit).collect();

@@ -87,7 +87,7 @@ fn stamp(codex_home: &Path) -> Option<String> {
 impl NativeIndex {
     /// Reads what is new in the client's Codex, if anything is.
     pub async fn refresh(&self, hub: &Arc<Hub>, client: &Client) {
-        let home = client.context.cwd.join(client.context.environment.codex_home());
+        let home = client.context.codex_home();
         let Some(stamp) = stamp(&home).filter(|_| has_codex(client)) else { return };
         let scanned = {
             let mut homes = lock(&self.0);
@@ -103,7 +103,7 @@ impl NativeIndex {
     /// Asks Codex for a thread that the store lacks. Returns whether it had it.
     pub async fn find(&self, hub: &Hub, client: &Client, id: &ThreadId) -> bool {
         let found = async {
-            stamp(&client.context.cwd.join(client.context.environment.codex_home())).filter(|_| has_codex(client))?;
+            stamp(&client.context.codex_home()).filter(|_| has_codex(client))?;
             let answer = hub.agents.codex.call(&client.context, "thread/read", field("threadId", id)).await.ok()?;
             let thread: Thread = Fields::split(&answer).get("thread")?;
             hub.store.write(id, [indexed(hub, thread, false)].into()).await.ok()
@@ -153,9 +153,7 @@ impl Source {
                 ..ThreadListParams::default()
             };
             loop {
-                let asked = Fields::of(&params).with("useStateDbOnly", since.is_some());
-                let page = self.hub.agents.codex.call(&self.context, "thread/list", asked).await?;
-                let page: ThreadListResponse = parse_params(&page).map_err(Error::failed)?;
+                let page = codex_page(&self.hub, &self.context, &params, since.is_some()).await?;
                 let is_last = page.data.last().is_none_or(|oldest| Some(oldest.updated_at) < since);
                 page.data.iter().for_each(&mut visit);
                 self.write(page.data.into_iter().map(|thread| indexed(&self.hub, thread, archived)).collect()).await?;
@@ -171,6 +169,17 @@ impl Source {
     async fn write(&self, writes: Arc<[Write]>) -> Result<()> {
         Ok(self.hub.store.write(&ThreadId::default(), writes).await?)
     }
+}
+
+/// A page of Codex's own list. With `from_database`, Codex does not read its files.
+pub(super) async fn codex_page(
+    hub: &Hub,
+    context: &Arc<Context>,
+    params: &ThreadListParams,
+    from_database: bool,
+) -> Result<ThreadListResponse> {
+    let asked = Fields::of(params).with("useStateDbOnly", from_database);
+    parse_params(&hub.agents.codex.call(context, "thread/list", asked).await?).map_err(Error::failed)
 }
 
 fn indexed(hub: &Hub, mut thread: Thread, archived: bool) -> Write {

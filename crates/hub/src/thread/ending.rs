@@ -113,7 +113,9 @@ impl LiveThread {
             }
         }
         self.queue.retain(|queued| !matches!(queued.command, Command::Steer { .. }));
-        self.send_again(ended.unanswered);
+        if !ended.unanswered.is_empty() {
+            self.send_again(ended.unanswered);
+        }
     }
 
     /// Gives the messages that came too late for a turn to the next one.

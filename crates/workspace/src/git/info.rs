@@ -1,6 +1,5 @@
 use std::{
-    fs,
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
     process::{Child, Stdio},
     sync::Mutex,
@@ -10,6 +9,7 @@ use tieline_config::{Environment, Stamp};
 use tieline_protocol::GitInfo;
 
 use super::Git;
+use crate::small_file;
 
 const MAX_REF_BYTES: u64 = 4096;
 const MAX_REMEMBERED: usize = 32;
@@ -30,13 +30,7 @@ impl Sources {
     /// `None` where `.git` is a file, as in a linked worktree, since these files are then elsewhere.
     fn of(root: &Path) -> Option<Self> {
         let folder = root.join(".git");
-        // A folder from anywhere can name any file here, such as one that has no end.
-        let read = |name: &str| {
-            let path = folder.join(name);
-            path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_REF_BYTES)?;
-            let mut text = String::new();
-            fs::File::open(path).ok()?.take(MAX_REF_BYTES).read_to_string(&mut text).ok().map(|_| text)
-        };
+        let read = |name: &str| String::from_utf8(small_file::read(&folder.join(name), MAX_REF_BYTES)?).ok();
         let head = read("HEAD")?;
         let branch = head.strip_prefix("ref: ").and_then(|name| read(name.trim_end()));
         let others = ["config", "packed-refs", "reftable/tables.list"].map(|name| Stamp::of(&folder.join(name)));

@@ -94,9 +94,8 @@ impl Project<'_> {
     }
 
     fn text(&self, name: &str) -> Option<String> {
-        let path = self.0.join(name);
-        path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_MANIFEST_BYTES)?;
-        Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim_start_matches('\u{feff}').to_owned())
+        let bytes = crate::small_file::read(&self.0.join(name), MAX_MANIFEST_BYTES)?;
+        Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }
 
     fn package(&self) -> Option<Package> {

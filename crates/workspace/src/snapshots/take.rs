@@ -1,13 +1,13 @@
 use std::{
     collections::HashMap,
     fs,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{MutexGuard, PoisonError},
     thread,
 };
 
 use ignore::WalkBuilder;
+use tieline_config::Stamp;
 
 use super::{MAX_HELD_BYTES, OWN_FOLDERS, Snapshot, Snapshots, placeholder};
 use crate::{
@@ -162,5 +162,5 @@ impl Snapshots {
 /// A program cannot set this time, as it can the other. A removed file's is that of the folder that it left.
 pub(crate) fn changed_ms(path: &Path) -> i64 {
     let nearest = path.ancestors().find_map(|path| path.symlink_metadata().ok());
-    nearest.map_or(0, |found| found.ctime() * 1000 + found.ctime_nsec() / 1_000_000)
+    nearest.map_or(0, |found| Stamp::from(found).changed_ms())
 }
