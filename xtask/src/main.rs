@@ -77,9 +77,7 @@ fn main() -> Result<()> {
             web::test(&sh)?;
             extension::package(&sh)?;
             let is_whole = args.is_empty();
-            // Tests spend a third of their time waiting. `-j` overrides this.
-            let at_once = (std::thread::available_parallelism()?.get() + 1).to_string();
-            cmd!(sh, "cargo nextest run --workspace {args...}").env("NEXTEST_TEST_THREADS", at_once).run()?;
+            cmd!(sh, "cargo nextest run --workspace {args...}").run()?;
             if is_whole {
                 let binary = std::env::current_exe()?.with_file_name("tieline");
                 block_on(dist::package(&sh, &binary, tempfile::tempdir()?.path()))?;
